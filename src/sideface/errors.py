@@ -1,0 +1,33 @@
+"""The errors that sideface raises on purpose. Each message names the cause and the next step."""
+
+
+class SidefaceError(Exception):
+    """Base of all the errors below."""
+
+
+class UsageError(SidefaceError, ValueError):
+    """The call itself is wrong: a bad option, name or combination."""
+
+
+class PhotoError(SidefaceError):
+    """A photo or video cannot be read."""
+
+
+class FaceError(SidefaceError):
+    """A photo holds no face that can be used."""
+
+
+class DataError(SidefaceError):
+    """A table, folder or data set cannot be understood."""
+
+
+class ModelError(SidefaceError):
+    """Weights or a model file are missing, damaged or of the wrong kind."""
+
+
+class GalleryError(SidefaceError):
+    """A gallery cannot be opened, read or changed."""
+
+
+class NotEnrolledError(GalleryError):
+    """The gallery holds no such person or photo."""

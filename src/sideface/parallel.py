@@ -1,0 +1,58 @@
+"""Work on many photos at once: one thread a core, results in order, memory bounded."""
+
+from __future__ import annotations
+
+import collections
+import contextlib
+import functools
+import itertools
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, TypeVar
+
+import cv2
+
+from sideface.runtime import worker_count
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def ordered_map(work: Callable[[Item], Result], items: Iterable[Item]) -> Generator[Result]:
+    """`map` on all cores. The decoders and networks release Python's lock, so threads suffice."""
+    rest = iter(items)
+    first = list(itertools.islice(rest, 2))
+    if len(first) < 2:
+        yield from map(work, first)
+        return
+    workers = worker_count()
+    running: collections.deque[Future[Result]] = collections.deque()
+    with single_threaded_libraries(), ThreadPoolExecutor(workers) as pool:
+        try:
+            for item in itertools.chain(first, rest):
+                running.append(pool.submit(work, item))
+                if len(running) > 6 * workers:
+                    yield running.popleft().result()
+            while running:
+                yield running.popleft().result()
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+@contextlib.contextmanager
+def single_threaded_libraries() -> Iterator[None]:
+    """Keep BLAS and OpenCV from starting threads of their own, which would only fight ours."""
+    before = cv2.getNumThreads()
+    cv2.setNumThreads(1)
+    try:
+        with _thread_pools().limit(limits=1, user_api="blas"):
+            yield
+    finally:
+        cv2.setNumThreads(before)
+
+
+@functools.cache
+def _thread_pools() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()

@@ -1,0 +1,189 @@
+"""Run ONNX networks with OpenVINO: one thread for each call, and no telemetry."""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+import math
+import os
+import sys
+import tempfile
+import threading
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from platformdirs import user_cache_path
+
+from sideface.errors import ModelError
+from sideface.pictures import Pixels
+
+Output = NDArray[np.float32]
+
+_CONVERTER = "openvino.tools.ovc"
+_import_lock = threading.Lock()
+
+
+def cache_folder() -> Path:
+    """Where compiled networks are kept. It holds nothing about any person."""
+    return Path(os.environ.get("SIDEFACE_CACHE") or user_cache_path("sideface", appauthor=False))
+
+
+def openvino() -> Any:
+    """Import OpenVINO without its model converter, which reports usage as soon as it is loaded."""
+    with _import_lock:
+        if "openvino" not in sys.modules:
+            sys.modules[_CONVERTER] = None  # type: ignore[assignment]
+            try:
+                import openvino as _  # noqa: F401
+            finally:
+                del sys.modules[_CONVERTER]
+    return sys.modules["openvino"]
+
+
+@functools.cache
+def _core() -> Any:
+    return openvino().Core()
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+class Network:
+    """A network that takes 8-bit RGB pictures, and that many threads may call at once.
+
+    Its first input gets (pixel - mean) / scale, channels first, in BGR order if `bgr`. With
+    `exact`, it stays in float32 on a processor that has bfloat16. `taps` names inner tensors to
+    give after the network's own outputs.
+    """
+
+    def __init__(
+        self,
+        path: Path,
+        digest: str,
+        *,
+        mean: float = 0.0,
+        scale: float = 1.0,
+        bgr: bool = False,
+        exact: bool = False,
+        taps: tuple[str, ...] = (),
+    ) -> None:
+        self.path, self.digest = path, digest
+        self._edits = (mean, scale, bgr, taps)
+        self._exact = exact
+        self._idle: dict[tuple[int, ...], list[tuple[Any, Pixels, list[Output]]]] = {}
+
+    def __call__(self, picture: Pixels) -> list[Output]:
+        """The outputs for one picture, each without its batch axis."""
+        # Each concurrent caller gets a compiled copy of its own. OpenVINO's streams would share
+        # one, but they corrupt block-quantised weights such as SFace's (seen in 2026.5).
+        idle = self._idle.setdefault(picture.shape, [])
+        try:
+            copy = idle.pop()
+        except IndexError:
+            new = self._load_or_compile(picture.shape).create_infer_request()
+            copy = new, new.get_input_tensor().data, [out.data for out in new.output_tensors]
+        request, pixels, outputs = copy
+        pixels[0] = picture
+        request.infer(share_outputs=True)
+        results = [np.array(output[0], np.float32) for output in outputs]
+        idle.append(copy)
+        return results
+
+    def _load_or_compile(self, shape: tuple[int, ...]) -> Any:
+        core, (device, settings) = _core(), self._settings()
+        processor = core.get_property(device, "FULL_DEVICE_NAME")
+        recipe = (self.digest, shape, self._edits, settings, processor, openvino().__version__)
+        cached = cache_folder() / f"{hashlib.sha256(repr(recipe).encode()).hexdigest()[:32]}.blob"
+        try:
+            return core.import_model(cached.read_bytes(), device, settings)
+        except (OSError, RuntimeError):
+            pass  # Not compiled yet, or the copy is damaged.
+        try:
+            compiled = core.compile_model(self._read(shape), device, settings)
+        except RuntimeError as error:
+            cause = str(error).strip().splitlines()[-1]
+            raise ModelError(f"{self.path} is not a network that can run here: {cause}") from error
+        try:
+            cached.parent.mkdir(parents=True, exist_ok=True)
+            with tempfile.NamedTemporaryFile(dir=cached.parent, delete=False) as file:
+                file.write(compiled.export_model().getbuffer())
+            Path(file.name).replace(cached)
+        except OSError:
+            pass  # Without a cache the next start is only slower.
+        return compiled
+
+    def _settings(self) -> tuple[str, dict[str, str]]:
+        device = os.environ.get("SIDEFACE_DEVICE", "CPU").upper()
+        if device != "CPU":
+            if not any(name.startswith(device) for name in _core().available_devices):
+                found = ", ".join(_core().available_devices)
+                raise ModelError(
+                    f"SIDEFACE_DEVICE asks for {device}, but OpenVINO finds only {found}. "
+                    "Install the device's OpenCL driver, or unset SIDEFACE_DEVICE."
+                )
+            return device, {"INFERENCE_PRECISION_HINT": "f32"}
+        wanted = not self._exact and os.environ.get("SIDEFACE_PRECISION") != "f32"
+        fast = wanted and "BF16" in _core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+        return device, {
+            "INFERENCE_PRECISION_HINT": "bf16" if fast else "f32",
+            "NUM_STREAMS": "1",
+            "INFERENCE_NUM_THREADS": "1",
+            "ENABLE_CPU_PINNING": "NO",
+        }
+
+    def _read(self, shape: tuple[int, ...]) -> Any:
+        ov = openvino()
+        model = _read_model(self.path)
+        model.reshape([1, 3, shape[0], shape[1]])
+        mean, scale, bgr, taps = self._edits
+        model.add_outputs(list(taps))
+        steps = ov.preprocess.PrePostProcessor(model)
+        steps.input().tensor().set_element_type(ov.Type.u8).set_layout(ov.Layout("NHWC"))
+        steps.input().model().set_layout(ov.Layout("NCHW"))
+        convert = steps.input().preprocess().convert_element_type(ov.Type.f32)
+        if bgr:
+            convert.reverse_channels()
+        if (mean, scale) != (0, 1):
+            convert.mean(mean).scale(scale)
+        return steps.build()
+
+
+def inspect_network(path: Path) -> tuple[int, int, bool]:
+    """A face network's crop size and embedding size, and whether it scales its own input."""
+    try:
+        model = _read_model(path)
+        shape = model.input(0).get_partial_shape()
+        side = shape[3].get_length() if len(shape) == 4 and shape[3].is_static else 112
+        model.reshape([1, 3, side, side])
+        sizes = list(model.output(0).get_shape())
+    except RuntimeError as error:
+        raise ModelError(
+            f"{path} is not an ONNX network that takes pictures as 1 × 3 × height × width"
+        ) from error
+    if len(sizes) < 2 or not 16 <= math.prod(sizes) == sizes[1] <= 4096:
+        raise ModelError(f"{path} is not a face network: its first output is not an embedding")
+    first_steps = []
+    node = model.get_parameters()[0]
+    while len(first_steps) < 8 and "Convolution" not in node.get_type_name():
+        following = node.output(0).get_target_inputs()
+        node = next(iter(following)).get_node() if following else node
+        first_steps.append(node.get_type_name())
+    return side, sizes[1], bool({"Multiply", "Divide"} & set(first_steps))
+
+
+def _read_model(path: Path) -> Any:
+    model = _core().read_model(path)
+    # Some exporters list the weights as inputs too.
+    for weight in model.get_parameters()[1:]:
+        model.remove_parameter(weight)
+    return model
+
+
+def worker_count() -> int:
+    """One worker for each core that this process may use."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(cores or 1, 16)

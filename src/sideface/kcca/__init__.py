@@ -1,0 +1,1 @@
+"""Kernels, kernel PCA and CCA. Arrays only: nothing here knows of faces."""

@@ -1,0 +1,1 @@
+"""Made-up people, for the demo, the docs and tests that need no real face."""

@@ -36,14 +36,18 @@ class Crops:
         self.pictures = [Picture.from_pixels(head.pixels) for head in heads]
         folder = Path(skimage.data.__file__).parent
         scenes = [cv2.imread(str(folder / name), cv2.IMREAD_COLOR_RGB) for name in _SCENES]
-        self.scenes = [Picture.from_pixels(s) for s in scenes + [self._clutter() for _ in range(24)]]
+        self.scenes = [
+            Picture.from_pixels(s) for s in scenes + [self._clutter() for _ in range(24)]
+        ]
         self.decoys: list[tuple[Picture, Similarity]] = []
         # Profiles are the scarce and the hard case.
         often = [3 if abs(head.yaw) > 34 and head.person != "made-up" else 1 for head in heads]
         self.order = np.repeat(np.arange(len(heads)), often)
 
     def batch(self, size: int) -> tuple[np.ndarray, ...]:
-        return tuple(np.array(part) for part in zip(*(self._one() for _ in range(size)), strict=True))
+        return tuple(
+            np.array(part) for part in zip(*(self._one() for _ in range(size)), strict=True)
+        )
 
     def collect_decoys(self, landmarker: Landmarker, tries: int) -> None:
         """Let the network settle where there is no face, and keep the places that fool it."""
@@ -57,7 +61,11 @@ class Crops:
                 picture, true = self.pictures[i], self.heads[i].frame
                 estimate = landmarker.settle(picture, true @ self._miss())
                 off = true.inverse @ estimate.frame
-                if abs(off(0.36j) - 0.36j) < 0.9 and 0.45 < off.scale < 2.4 and abs(off.degrees) < 70:
+                if (
+                    abs(off(0.36j) - 0.36j) < 0.9
+                    and 0.45 < off.scale < 2.4
+                    and abs(off.degrees) < 70
+                ):
                     continue
             if estimate.confidence > 0.02 and 3 < estimate.frame.scale < picture.long_side:
                 self.decoys.append((picture, estimate.frame))
@@ -107,7 +115,9 @@ class Crops:
         rng, kind = self.rng, self.rng.random()
         anywhere = np.exp(2j * np.pi * rng.random())
         if kind < 0.4:
-            return _about_middle(np.exp(1j * rng.uniform(1.25, 2 * np.pi - 1.25)), 0) @ self._near(False)
+            return _about_middle(np.exp(1j * rng.uniform(1.25, 2 * np.pi - 1.25)), 0) @ self._near(
+                False
+            )
         if kind < 0.65:
             return _about_middle(rng.uniform(0.5, 1.1), rng.uniform(1.25, 2) * anywhere)
         if kind < 0.93:
@@ -154,7 +164,11 @@ class Crops:
         pixels = np.zeros((400, 400, 3), np.uint8)
         for size in np.sort(6 / rng.uniform(0.012, 1, 500))[::-1]:
             colour = np.clip(rng.uniform(10, 250) + rng.normal(0, 30, 3), 0, 255).tolist()
-            box = (tuple(rng.uniform(0, 400, 2)), (size, size * rng.uniform(0.2, 2)), rng.uniform(0, 180))
+            box = (
+                tuple(rng.uniform(0, 400, 2)),
+                (size, size * rng.uniform(0.2, 2)),
+                rng.uniform(0, 180),
+            )
             if rng.random() < 0.6:
                 cv2.ellipse(pixels, box, colour, -1, cv2.LINE_AA)
             else:

@@ -65,9 +65,14 @@ def loss_of(net: Net, pixels: np.ndarray, points: np.ndarray, facts: np.ndarray)
     target = torch.view_as_real(torch.from_numpy(points)).float()
     weights = ~target.isnan().any(2) * _POINT_WEIGHTS
     distance = ((found - target.nan_to_num()).square().sum(2) + 0.05).sqrt()
-    answers, known = torch.from_numpy(facts).float().nan_to_num(), torch.from_numpy(~np.isnan(facts))
+    answers, known = (
+        torch.from_numpy(facts).float().nan_to_num(),
+        torch.from_numpy(~np.isnan(facts)),
+    )
     yaw = functional.smooth_l1_loss(verdict[:, 0], answers[:, 0], reduction="none", beta=0.1)
-    beliefs = functional.binary_cross_entropy_with_logits(verdict[:, 1:], answers[:, 1:], known[:, 1:].float())
+    beliefs = functional.binary_cross_entropy_with_logits(
+        verdict[:, 1:], answers[:, 1:], known[:, 1:].float()
+    )
     return (
         (4 * torch.log1p(distance / 4) * weights).sum() / weights.sum()
         + 3 * (yaw * known[:, 0]).mean()
@@ -80,7 +85,9 @@ def in_use(net: Net) -> Iterator[Landmarker]:
     """The half-trained network as the product would run it."""
 
     def run(pixels: Pixels) -> list[np.ndarray]:
-        return [out[0].numpy() for out in net(torch.from_numpy(pixels).permute(2, 0, 1)[None].float())]
+        return [
+            out[0].numpy() for out in net(torch.from_numpy(pixels).permute(2, 0, 1)[None].float())
+        ]
 
     net.eval()
     with torch.no_grad():
@@ -120,7 +127,10 @@ def train(fold: str, steps: int) -> Net:
         if step % 500 == 0:
             with in_use(net) as landmarker:
                 crops.collect_decoys(landmarker, 700)
-            print(f"{step} loss {np.mean(recent[-500:]):.3f} {time.monotonic() - start:.0f} s, {len(crops.decoys)} decoys", flush=True)
+            print(
+                f"{step} loss {np.mean(recent[-500:]):.3f} {time.monotonic() - start:.0f} s, {len(crops.decoys)} decoys",
+                flush=True,
+            )
     return net.eval().to(memory_format=torch.contiguous_format)
 
 

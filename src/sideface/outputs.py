@@ -29,7 +29,10 @@ def _check_output(path: Path, inputs: Sequence[str | os.PathLike[str]] = ()) -> 
     if not path.absolute().parent.is_dir():
         raise UsageError(f"the folder {path.parent} does not exist; make it first")
     if not path.exists():
-        if any(Path(given).name == path.name and Path(given).resolve() == path.resolve() for given in inputs):
+        if any(
+            Path(given).name == path.name and Path(given).resolve() == path.resolve()
+            for given in inputs
+        ):
             raise UsageError(f"{path} is named twice; choose another name for the output")
         return
     if not path.is_file():

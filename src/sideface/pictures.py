@@ -63,9 +63,7 @@ class Picture:
         k = self.level_for(to_picture.scale * 2 / _WARP_SHRINK)
         turn = to_picture.turn / 2**k
         shift = (to_picture.shift + 0.5 + 0.5j) / 2**k - 0.5 - 0.5j
-        matrix = np.array(
-            [[turn.real, -turn.imag, shift.real], [turn.imag, turn.real, shift.imag]]
-        )
+        matrix = np.array([[turn.real, -turn.imag, shift.real], [turn.imag, turn.real, shift.imag]])
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         crop = cv2.warpAffine(self.level(k), matrix, (width, height), None, flags, border)
         return np.asarray(crop, np.uint8)

@@ -21,8 +21,10 @@ from sideface.pictures import Pixels
 
 Output = NDArray[np.float32]
 
+_Copy = tuple[Any, Pixels, list[Output]]
+
 _CONVERTER = "openvino.tools.ovc"
-_import_lock = threading.Lock()
+_first_use = threading.Lock()
 
 
 def cache_folder() -> Path:
@@ -32,7 +34,7 @@ def cache_folder() -> Path:
 
 def openvino() -> Any:
     """Import OpenVINO without its model converter, which reports usage as soon as it is loaded."""
-    with _import_lock:
+    with _first_use:
         if "openvino" not in sys.modules:
             sys.modules[_CONVERTER] = None  # type: ignore[assignment]
             try:
@@ -74,7 +76,7 @@ class Network:
         self.path, self.digest = path, digest
         self._edits = (mean, scale, bgr, taps)
         self._exact = exact
-        self._idle: dict[tuple[int, ...], list[tuple[Any, Pixels, list[Output]]]] = {}
+        self._idle: dict[tuple[int, ...], list[_Copy]] = {}
 
     def __call__(self, picture: Pixels) -> list[Output]:
         """The outputs for one picture, each without its batch axis."""
@@ -84,14 +86,20 @@ class Network:
         try:
             copy = idle.pop()
         except IndexError:
-            new = self._load_or_compile(picture.shape).create_infer_request()
-            copy = new, new.get_input_tensor().data, [out.data for out in new.output_tensors]
+            copy = self._new_copy(picture.shape)
         request, pixels, outputs = copy
         pixels[0] = picture
         request.infer(share_outputs=True)
         results = [np.array(output[0], np.float32) for output in outputs]
         idle.append(copy)
         return results
+
+    def _new_copy(self, shape: tuple[int, ...]) -> _Copy:
+        request = self._load_or_compile(shape).create_infer_request()
+        # OpenVINO deadlocks if two threads ask for their first NumPy view at the same time.
+        with _first_use:
+            outputs = [tensor.data for tensor in request.output_tensors]
+            return request, request.get_input_tensor().data, outputs
 
     def _load_or_compile(self, shape: tuple[int, ...]) -> Any:
         core, (device, settings) = _core(), self._settings()

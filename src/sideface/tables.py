@@ -70,7 +70,9 @@ def read_table(
     aliases = aliases or {}
     try:
         separator, skipped, header = _find_header(path, text, required, aliases)
-        reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+        reader = csv.reader(
+            io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True
+        )
         for raw in itertools.islice(reader, skipped, None):
             cells = [cell.strip() for cell in raw]
             row = Row(path, reader.line_num, dict(zip(header, cells, strict=False)))
@@ -79,7 +81,9 @@ def read_table(
                     f"more cells than the header has; put quotes around a cell with {separator!r}"
                 )
             repeats_header = all(_plain(row.text(name), aliases) == name for name in required)
-            is_remark = cells[:1] != [""] and "".join(cells[:1]).startswith("#") and not any(cells[1:])
+            is_remark = (
+                cells[:1] != [""] and "".join(cells[:1]).startswith("#") and not any(cells[1:])
+            )
             if any(cells) and not repeats_header and not is_remark:
                 yield row
     except csv.Error as error:
@@ -108,11 +112,15 @@ def _find_header(
 ) -> tuple[str, int, list[str]]:
     start = text[: 2**20]
     for separator in _SEPARATORS:
-        reader = csv.reader(io.StringIO(start, newline=""), delimiter=separator, skipinitialspace=True)
+        reader = csv.reader(
+            io.StringIO(start, newline=""), delimiter=separator, skipinitialspace=True
+        )
         for number, cells in enumerate(itertools.islice(reader, _TITLE_ROWS), 1):
             exact = [_plain(cell, {}) for cell in cells]
             # An alias counts only where the column that it stands for is absent.
-            header = [name if aliases.get(name) in exact else aliases.get(name, name) for name in exact]
+            header = [
+                name if aliases.get(name) in exact else aliases.get(name, name) for name in exact
+            ]
             if set(required) <= set(header):
                 if twice := {name for name in header if name and header.count(name) > 1}:
                     raise DataError(f"{path}: two columns mean {min(twice)!r}; rename one")
@@ -125,6 +133,8 @@ def _find_header(
 
 def _plain(heading: str, aliases: Mapping[str, str]) -> str:
     """ "Left Eye X (px)" and "leftEyeX" are both left_eye_x."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", re.sub(r"[(\[]\s*(px|pixels?)\s*[)\]]", "", heading))
+    spaced = re.sub(
+        r"(?<=[a-z])(?=[A-Z])", " ", re.sub(r"[(\[]\s*(px|pixels?)\s*[)\]]", "", heading)
+    )
     name = "_".join(re.findall(r"[^\W_]+", spaced.lower()))
     return aliases.get(name, name)

@@ -95,7 +95,10 @@ class KernelCCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
             raise ValueError("A view has no variance under this kernel: are its rows all alike?")
         x_means, y_means = (group_means(s, g, paired) for s, g in zip(scores, labels, strict=True))
         x_axes, y_axes, correlations = canonical_axes(
-            scores[0].var(axis=0), scores[1].var(axis=0), x_means.T @ y_means / len(paired), self.ridge
+            scores[0].var(axis=0),
+            scores[1].var(axis=0),
+            x_means.T @ y_means / len(paired),
+            self.ridge,
         )
         kept = slice(self.n_components)
         self.correlations_ = np.minimum(correlations[kept], 1)

@@ -49,6 +49,12 @@ class Locator:
                 found += self._detected(picture, quarter_turns)
         return self.faces(picture, found or self._portrait(picture))
 
+    def find_upright(self, picture: Picture) -> list[Face]:
+        """As `find`, for a picture whose way up is known, and which is seldom a portrait."""
+        return (
+            self.faces(picture, self._detected(picture, 0)) if self._detect else self.find(picture)
+        )
+
     def faces(self, picture: Picture, estimates: list[Estimate]) -> list[Face]:
         """One face for each head among the estimates."""
         kept: list[Estimate] = []
@@ -65,7 +71,9 @@ class Locator:
         """The landmarks of a proposed face, if the two networks together believe in it."""
         frame = frame_of_box(proposal.centre, proposal.height, roll)
         estimate = self.landmarker.settle(picture, frame)
-        needed = 0.1 if proposal.score > 0.8 and not roll else 0.6 if proposal.score > 0.6 else _SURE
+        needed = (
+            0.1 if proposal.score > 0.8 and not roll else 0.6 if proposal.score > 0.6 else _SURE
+        )
         stayed = 0.5 < estimate.frame.scale / frame.scale < 2 and same_head(frame, estimate.frame)
         fine = estimate.confidence >= needed and estimate.frame.scale >= _SMALLEST and stayed
         return estimate if fine else None

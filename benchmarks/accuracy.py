@@ -1,0 +1,226 @@
+"""Accuracy on unseen people, beside the tuned stock pipeline: python -m benchmarks.accuracy
+
+Both run as commands, at their default settings. The fold models are trained first if need be.
+"""
+
+from __future__ import annotations
+
+import argparse
+import collections
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+
+from benchmarks.common import SIDEFACE, STOCK, print_table, run
+from sideface.datasets.reading import read_dataset
+from sideface.evaluation.metrics import Resampler
+from sideface.evaluation.report import percent
+from sideface.pictures import Pixels
+from training import spoil
+from training.landmark_labels import cfp_points
+from training.people import FOLDS, LONDON, Shot, held_out, shots, weights_folder
+
+STOCK_THRESHOLD = 0.363
+
+Spoiler = Callable[[Pixels, Shot], Pixels]
+
+
+def _forty_pixels(pixels: Pixels, shot: Shot) -> Pixels:
+    """A face is 1.6 times as tall as the way from the bridge of its nose to its chin."""
+    chin, bridge = cfp_points(shot.path)[[4, 5]]
+    return spoil.shrunk(pixels, min(40 / (1.6 * abs(chin - bridge)), 1))
+
+
+SPOILERS: dict[str, Spoiler] = {
+    "grey": lambda pixels, _: spoil.grey(pixels),
+    "sepia": lambda pixels, _: spoil.sepia(pixels),
+    "grainy (σ 15 of 255)": lambda pixels, _: spoil.grainy(pixels, 15, np.random.default_rng(0)),
+    "face 40 px tall": _forty_pixels,
+}
+
+
+@dataclass(frozen=True)
+class Answer:
+    """Scores are counted from the pipeline's own threshold.
+
+    Without its own person in the gallery, a probe is a stranger, named if `best_other` passes 0.
+    """
+
+    fold: str
+    person: str
+    first: bool
+    named: bool
+    own_score: float
+    best_other: float
+
+
+def fold_weights(fold: str) -> Path:
+    folder = weights_folder(fold)
+    for script, made in (("landmarker", "landmarker.onnx"), ("engines", "paper.safetensors")):
+        if not (folder / made).exists():
+            print(f"Training fold {fold}: {script}", file=sys.stderr)
+            run(sys.executable, "-m", f"training.{script}", "--fold", fold)
+    return folder
+
+
+def unseen(fold: str, source: str) -> tuple[list[Shot], list[Shot]]:
+    """Each held-out person's first frontal, and their other photos."""
+    people = held_out(fold)
+    own = [shot for shot in shots() if shot.person in people and shot.source == source]
+    fronts = {shot.person: shot for shot in reversed(own) if shot.pose == "frontal"}
+    return list(fronts.values())[::-1], [shot for shot in own if shot is not fronts[shot.person]]
+
+
+def answers(
+    fold: str, fronts: list[Shot], probes: list[Shot], pipeline: str, spoiler: Spoiler | None = None
+) -> list[Answer]:
+    with tempfile.TemporaryDirectory() as scratch:
+        gallery, folder = Path(scratch, "fronts"), Path(scratch, "probes")
+        gallery.mkdir()
+        folder.mkdir()
+        for shot in fronts:
+            (gallery / f"{shot.person}.jpg").symlink_to(shot.path)
+        for i, shot in enumerate(probes):
+            if spoiler:
+                pixels = spoiler(cv2.imread(str(shot.path), cv2.IMREAD_COLOR_RGB), shot)
+                cv2.imwrite(str(folder / f"{i:05}.jpg"), pixels[..., ::-1])
+            else:
+                (folder / f"{i:05}.jpg").symlink_to(shot.path)
+        if pipeline == "stock":
+            lines = run(*STOCK, gallery, folder).lines
+        else:
+            env, database = (
+                {"SIDEFACE_WEIGHTS": str(fold_weights(fold))},
+                Path(scratch, "people.db"),
+            )
+            run(*SIDEFACE, "enroll", database, gallery, "--engine", pipeline, env=env)
+            lines = run(*SIDEFACE, "identify", database, folder, "--json", env=env).lines
+    return [_answer(fold, shot, line) for shot, line in zip(probes, lines, strict=True)]
+
+
+def _answer(fold: str, shot: Shot, line: dict[str, Any]) -> Answer:
+    face = line["faces"][0] if line["faces"] else {"match": None, "candidates": []}
+    threshold = face.get("threshold", STOCK_THRESHOLD)
+    scores = {each["person"]: each["score"] - threshold for each in face["candidates"]}
+    own = scores.pop(shot.person, -np.inf)
+    other = max(scores.values(), default=-np.inf)
+    return Answer(fold, shot.person, own > other, face["match"] == shot.person, own, other)
+
+
+def share(found: list[Answer], test: Callable[[Answer], bool]) -> str:
+    return percent(Resampler([answer.person for answer in found]).rate([test(a) for a in found]))
+
+
+def named_at_one_percent(found: list[Answer]) -> str:
+    """At the threshold, found afterwards, that 1% of the probes pass without their own person."""
+    threshold = np.quantile([max(answer.best_other, -99) for answer in found], 0.99)
+    return share(found, lambda answer: answer.first and answer.own_score > threshold)
+
+
+def main_rows(folds: list[str]) -> Iterator[list[str]]:
+    found: dict[tuple[str, str, str], list[Answer]] = collections.defaultdict(list)
+    for fold in folds:
+        for source in ("cfp", "london"):
+            fronts, probes = unseen(fold, source)
+            for pipeline in ("sface", "stock", "paper"):
+                asked = [s for s in probes if pipeline != "paper" or s.pose == "profile"]
+                for shot, answer in zip(asked, answers(fold, fronts, asked, pipeline), strict=True):
+                    found[source, shot.pose, pipeline].append(answer)
+
+    def row(
+        label: str, source: str, pose: str, measure: Callable[[list[Answer]], str], within: str
+    ) -> Iterator[list[str]]:
+        chosen = [
+            [a for a in found[source, pose, p] if a.fold in within]
+            for p in ("sface", "stock", "paper")
+        ]
+        if chosen[0]:
+            yield [label, str(len(chosen[0])), *(measure(each) if each else "" for each in chosen)]
+
+    def first(each: list[Answer]) -> str:
+        return share(each, lambda answer: answer.first)
+
+    def strangers(each: list[Answer]) -> str:
+        return share(each, lambda answer: answer.best_other >= 0)
+
+    def named(each: list[Answer]) -> str:
+        return share(each, lambda answer: answer.named)
+
+    yield from row("CFP profile, rank-1 of 100", "cfp", "profile", first, "123")
+    yield from row("… fold 3 alone, kept out of all choices", "cfp", "profile", first, "3")
+    yield from row("CFP profile, named", "cfp", "profile", named, "123")
+    yield from row("CFP profile, strangers named", "cfp", "profile", strangers, "123")
+    yield from row(
+        "CFP profile, named at exactly 1% of strangers",
+        "cfp",
+        "profile",
+        named_at_one_percent,
+        "123",
+    )
+    yield from row("CFP frontal, rank-1 of 100", "cfp", "frontal", first, "123")
+    yield from row("CFP frontal, named", "cfp", "frontal", named, "123")
+    yield from row("CFP frontal, strangers named", "cfp", "frontal", strangers, "123")
+    for size, within in (("34", "12"), ("68, models that saw no studio", "3")):
+        yield from row(f"London profile, rank-1 of {size}", "london", "profile", first, within)
+        yield from row("… three-quarter, rank-1", "london", "quarter", first, within)
+        yield from row("… profile, named", "london", "profile", named, within)
+        yield from row("… profile, strangers named", "london", "profile", strangers, within)
+
+    labels = {f"london-{sample.person}": sample.groups for sample in read_dataset(LONDON).samples}
+    profiles = [answer for answer in found["london", "profile", "sface"] if answer.fold in "12"]
+    for group in sorted({item for groups in labels.values() for item in groups.items()}):
+        if own := [answer for answer in profiles if group in labels[answer.person].items()]:
+            people = len({answer.person for answer in own})
+            rates = (
+                share(own, lambda a: not a.first),
+                share(own, lambda a: not a.named),
+                strangers(own),
+            )
+            yield [
+                f"London {group[0]}: {group[1]} ({people} people); misses, unnamed, strangers named",
+                str(len(own)),
+                "; ".join(rates),
+                "",
+                "",
+            ]
+
+
+def spoilt_rows(folds: list[str]) -> Iterator[list[str]]:
+    for label, spoiler in SPOILERS.items():
+        found: dict[str, list[Answer]] = {"sface": [], "stock": []}
+        for fold in folds:
+            fronts, probes = unseen(fold, "cfp")
+            profiles = [shot for shot in probes if shot.pose == "profile"]
+            for pipeline, own in found.items():
+                own += answers(fold, fronts, profiles, pipeline, spoiler)
+        ours = found["sface"]
+        yield [
+            label,
+            *(share(own, lambda answer: answer.first) for own in found.values()),
+            share(ours, lambda answer: answer.named),
+            share(ours, lambda answer: answer.best_other >= 0),
+        ]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--folds", nargs="+", choices=FOLDS, default=list(FOLDS))
+    parser.add_argument(
+        "--spoilt", action="store_true", help="grey, sepia, grainy and small probes"
+    )
+    args = parser.parse_args()
+    if args.spoilt:
+        header = ("CFP profiles", "rank-1", "stock rank-1", "named", "strangers named")
+        print_table(header, spoilt_rows(args.folds))
+    else:
+        print_table(("Measure", "Probes", "sface", "Tuned stock", "paper"), main_rows(args.folds))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,5 @@
+"""python -m sideface"""
+
+from sideface.cli import main
+
+main()

@@ -1,0 +1,33 @@
+"""The command line: parse, call, print. Heavy libraries are imported inside the commands."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from sideface.errors import SidefaceError, UsageError
+
+# These commands run one worker a core. Threads inside NumPy would only slow their start.
+_PHOTO_COMMANDS = {"enroll", "identify", "verify", "locate", "people", "track", "serve"}
+
+
+def main() -> None:
+    if _PHOTO_COMMANDS.intersection(sys.argv[1:2]):
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+        os.environ.setdefault("OMP_NUM_THREADS", "1")
+    from sideface.cli.app import app
+    from sideface.cli.terminal import prepare_terminal, say
+
+    prepare_terminal()
+    try:
+        app(prog_name="sideface")
+    except SidefaceError as error:
+        say(f"error: {error}")
+        sys.exit(2 if isinstance(error, UsageError) else 1)
+    except OSError as error:
+        say(f"error: {error.filename or 'output'}: {error.strerror or error}")
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)
+    except MemoryError:
+        say("error: out of memory; close other programs, or give less at a time")
+        sys.exit(1)

@@ -1,0 +1,59 @@
+"""The commands, in the order in which `sideface --help` lists them."""
+
+from typing import Annotated
+
+import typer
+
+from sideface.cli import galleries, naming, research, services
+from sideface.version import VERSION
+
+app = typer.Typer(
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    add_completion=False,
+    no_args_is_help=True,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"sideface {VERSION}")
+        raise typer.Exit
+
+
+@app.callback(epilog="Start with: sideface demo --out demo")
+def sideface(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Name a person from a profile photo when only a frontal photo of them is known."""
+
+
+for command in (
+    research.demo,
+    galleries.enroll,
+    naming.identify,
+    naming.verify,
+    naming.locate,
+    services.track,
+    services.serve,
+    galleries.people,
+    galleries.forget,
+    galleries.rename,
+    galleries.merge,
+    galleries.check,
+    galleries.rebuild,
+    galleries.export,
+    galleries.import_,
+    research.fit,
+    research.calibrate,
+    research.evaluate,
+    research.study,
+):
+    app.command(command.__name__.rstrip("_"))(command)
+
+models = typer.Typer(rich_markup_mode=None, no_args_is_help=True, help="The pretrained weights.")
+models.command()(services.pull)
+app.add_typer(models, name="models")

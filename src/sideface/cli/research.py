@@ -1,0 +1,236 @@
+"""The commands that learn from labelled photos and measure on them."""
+
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Exit, Option
+
+import sideface
+from sideface.cli.galleries import opened
+from sideface.cli.options import (
+    DatasetArgument,
+    EngineOption,
+    FpirOption,
+    SetLandmarksOption,
+)
+from sideface.cli.terminal import counted, print_json, print_table, progress, safe, say
+from sideface.defaults import DEFAULT_FPIR
+from sideface.errors import UsageError
+
+if TYPE_CHECKING:
+    from sideface.datasets.dataset import Dataset
+    from sideface.evaluation.report import Section
+    from sideface.learning.fitting import Fitted
+
+OneJsonOption = Annotated[bool, Option("--json", help="Print one JSON object.")]
+PairsOption = Annotated[
+    int | None,
+    Option(min=4, help="Test the first N people, on one frontal and one profile each."),
+]
+FolderOption = Annotated[Path, Option("--out", metavar="DIR", help="The folder for the results.")]
+
+
+def demo(out: FolderOption = Path("demo")) -> None:
+    """Run the main job on drawn heads: no download, no data."""
+    from sideface.evaluation.demo import SYNTHETIC, run_demo
+
+    result = run_demo(out, progress)
+    print(
+        f"From the side, {result.first} of {result.probes} made-up people came first among "
+        f"{result.probes} fronts, and {result.named} were named.\n{SYNTHETIC}\n"
+        f"Report: {safe(result.report)}\n\nFor your own photos:\n"
+        "  sideface enroll people.db fronts/\n  sideface identify people.db side.jpg"
+    )
+
+
+def fit(
+    dataset: DatasetArgument,
+    out: Annotated[Path, Option(metavar="FILE", help="The model file to write.")],
+    engine: EngineOption = None,
+    set_landmarks: SetLandmarksOption = False,
+) -> None:
+    """Learn a bridge from your own frontal and profile pairs."""
+    read = _dataset_for(dataset, out, engine)
+    fitted = sideface.fit(read, engine, landmarks=set_landmarks, progress=progress)
+    fitted.save(out)
+    choice = fitted.choice
+    assert choice is not None and fitted.rank1 is not None
+    kernel = (
+        f"rbf, σ {choice.sigma:g} × the median distance"
+        if choice.kernel == "rbf"
+        else choice.kernel
+    )
+    print_table(
+        ("setting", "chosen"),
+        [
+            ("people", fitted.people),
+            ("kernel", kernel),
+            ("dimensions", f"up to {choice.dimensions}"),
+            ("ridge", f"{choice.ridge:g}"),
+            ("regions", ", ".join(map(str, choice.regions))),
+            (
+                "weight",
+                f"{choice.weight:g}"
+                if choice.weight
+                else "0 (no bridge helped; only the thresholds are new)",
+            ),
+            (
+                "rank-1",
+                f"{fitted.rank1:.1%} in galleries of {fitted.gallery_size}, on the folds that chose these",
+            ),
+        ],
+    )
+    _finish(fitted, f"sideface enroll people.db fronts/ --engine {shlex.quote(str(out))}")
+
+
+def calibrate(
+    dataset: DatasetArgument,
+    out: Annotated[Path | None, Option(metavar="FILE", help="Write a model file.")] = None,
+    gallery: Annotated[
+        str | None,
+        Option("--gallery", metavar="GALLERY", help="Keep the thresholds in this gallery."),
+    ] = None,
+    engine: EngineOption = None,
+    set_landmarks: SetLandmarksOption = False,
+) -> None:
+    """Measure the thresholds for "unknown" on your own photos."""
+    if out is None and gallery is None:
+        raise UsageError("say where the thresholds go: --out FILE, --gallery GALLERY, or both")
+    read = _dataset_for(dataset, out, engine, lone_photos=True)
+    known = opened(gallery, engine) if gallery else None
+    fitted = sideface.calibrate(
+        read, engine if known is None else known.engine, landmarks=set_landmarks, progress=progress
+    )
+    if out:
+        fitted.save(out)
+    if known is not None:
+        with known:
+            known.use_thresholds(fitted.engine)
+    threshold = fitted.engine.model.calibration.threshold
+    print_table(
+        ("enrolled", "frontal probe needs", "profile probe needs"),
+        [
+            (f"{size:,}", *(f"{threshold(DEFAULT_FPIR, size, turn, 0):.2f}" for turn in (0, 1)))
+            for size in (1, 100, 10_000)
+        ],
+    )
+    say(f"Measured on {counted(fitted.people, 'person', 'people')}.")
+    _finish(
+        fitted, f"sideface enroll people.db fronts/ --engine {shlex.quote(str(out))}" if out else ""
+    )
+
+
+def evaluate(
+    dataset: DatasetArgument,
+    protocol: Annotated[str, Option(help="closed, open, loolp or verification.")] = "closed",
+    engine: EngineOption = None,
+    pairs: PairsOption = None,
+    folds: Annotated[int | None, Option(min=2, help="Of people; 3, or 2 for a small set.")] = None,
+    refit: Annotated[
+        bool | None,
+        Option(
+            "--refit/--as-is",
+            help="Learn the bridge anew on each training fold; the default only for `paper`.",
+        ),
+    ] = None,
+    fpir: FpirOption = DEFAULT_FPIR,
+    set_landmarks: SetLandmarksOption = False,
+    embeddings: Annotated[
+        Path | None, Option(metavar="CSV", help="Your method's vectors: photo, then numbers.")
+    ] = None,
+    scores: Annotated[
+        Path | None, Option(metavar="CSV", help="Your method's scores: probe, gallery, score.")
+    ] = None,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="Write the report, the splits and all scores.")
+    ] = None,
+    as_json: OneJsonOption = False,
+) -> None:
+    """Measure an engine on a data set, with a shuffled-pairs control."""
+    from sideface.evaluation.evaluation_report import sections_of, write_evaluation
+    from sideface.evaluation.report import check_folder
+
+    if out:
+        check_folder(out, [dataset, *filter(None, (embeddings, scores))])
+    result = sideface.evaluate(
+        dataset,
+        engine,
+        protocol,
+        pairs=pairs,
+        folds=folds,
+        refit=refit,
+        fpir=fpir,
+        landmarks=set_landmarks,
+        embeddings=embeddings,
+        scores=scores,
+        progress=progress,
+    )
+    if as_json:
+        print_json(result.summary)
+    else:
+        _print_sections(sections_of(result))
+    for note in result.summary["notes"]:
+        say(note)
+    if out:
+        say(f"Report: {write_evaluation(out, result)}")
+    raise Exit(_report_unreadable(result.unreadable))
+
+
+def study(
+    dataset: DatasetArgument,
+    out: FolderOption = Path("study"),
+    pairs: PairsOption = None,
+    grid: Annotated[int, Option(min=2, max=100, help="Steps of σ for each view.")] = 100,
+    set_landmarks: SetLandmarksOption = False,
+    as_json: OneJsonOption = False,
+) -> None:
+    """Make every table and figure of the paper. Run it again to resume."""
+    from sideface.evaluation.study import run_study
+    from sideface.evaluation.study_report import sections_of, write_study
+
+    result = run_study(
+        dataset, out, pairs=pairs, grid=grid, landmarks=set_landmarks, progress=progress
+    )
+    if as_json:
+        print_json(result.summary)
+    else:
+        _print_sections(sections_of(result))
+    say(f"Report: {write_study(out, result)}")
+    raise Exit(_report_unreadable(result.unreadable))
+
+
+def _dataset_for(
+    source: Path, out: Path | None, engine: str | None, lone_photos: bool = False
+) -> "Dataset":
+    from sideface.datasets.reading import read_dataset
+    from sideface.outputs import check_outputs
+
+    dataset = read_dataset(source, lone_photos=lone_photos)
+    network = (engine or "").removeprefix("bgr:")
+    check_outputs([out], [source, network, *(sample.path for sample in dataset.samples)])
+    if out and out.suffix.lower() == ".onnx":
+        raise UsageError("a model file is no network; name it *.safetensors")
+    return dataset
+
+
+def _finish(fitted: "Fitted", next_step: str) -> None:
+    for one in fitted.skipped:
+        say(f"skipped {safe(one.sample.path)}: {one.flaw}")
+    if next_step:
+        say(f"Use it with: {next_step}")
+    raise Exit(int(any(one.unreadable for one in fitted.skipped)))
+
+
+def _report_unreadable(photos: dict[str, str]) -> int:
+    for path, problem in photos.items():
+        say(f"counted as a miss: {safe(path)}: {problem}")
+    return int(bool(photos))
+
+
+def _print_sections(sections: "list[Section]") -> None:
+    for section in sections:
+        if section.rows:
+            print(safe(section.title))
+            print_table(section.header, section.rows)
+            print()

@@ -1,0 +1,1 @@
+"""Readers for research data sets and for users' own labelled photos."""

@@ -1,0 +1,1 @@
+"""Engines: each is one way to describe a face, and one bridge between the views."""

@@ -1,0 +1,100 @@
+"""Bring descriptions of every view into one space, in which they compare by inner product."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sideface.kcca.kernels import Matrix, Projection
+
+_POSE_SNAP = 0.05  # A share of a view too small to be worth computing.
+
+
+@dataclass(frozen=True)
+class Part:
+    """Some columns of a description, with a map for each view.
+
+    A frontal probe gives the part `frontal_weight`, as it has less need of a bridge than a profile.
+    """
+
+    columns: NDArray[np.intp]
+    frontal: Projection
+    profile: Projection
+    weight: float = 1.0
+    frontal_weight: float = 1.0
+
+    def __call__(self, rows: Matrix, turn: float, probe: bool) -> Matrix:
+        rows = rows.take(self.columns, axis=1)
+        shares = ((self.frontal, 1 - turn), (self.profile, turn))
+        mapped = sum(share * project(rows) for project, share in shares if share > _POSE_SNAP)
+        lighter = (1 - turn) * (self.weight - self.frontal_weight) if probe else 0
+        return unit(np.asarray(mapped)) * (self.weight - lighter)
+
+
+@dataclass(frozen=True)
+class Crowd:
+    """What people at large look like, so that a face gains nothing by resembling everybody.
+
+    scene: directions (columns) that tell of where a photo was taken. Sharing a scene counts
+        against a pair by `scene_penalty`, as strangers there resemble each other in other ways too.
+    spread: the second moments of probes. Each enrolled vector is scaled to score alike on them.
+    centres, shares: the centres of large clusters of people. Both faces pay for lying near one.
+    """
+
+    scene: Matrix
+    scene_penalty: float
+    spread: Matrix
+    centres: Matrix
+    shares: Matrix
+    temperature: float
+    density_penalty: float
+
+    def __call__(self, rows: Matrix, probe: bool) -> Matrix:
+        scene = rows @ self.scene
+        rows = unit(rows - scene @ self.scene.T)
+        density = np.zeros((len(rows), 1), rows.dtype)
+        if len(self.centres):
+            nearness = np.exp(rows @ self.centres.T / self.temperature) @ self.shares
+            density += self.density_penalty * self.temperature * np.log(nearness)[:, None]
+        one = np.ones_like(density)
+        if probe:
+            return np.hstack([rows, -self.scene_penalty * scene, one, -density])
+        scale = np.sqrt(np.einsum("ij,ij->i", rows @ self.spread, rows))[:, None]
+        return np.hstack([rows / np.maximum(scale, 1e-6), scene, -density, one])
+
+
+@dataclass(frozen=True)
+class Bridge:
+    """Parts side by side, at unit length: ranking by inner product is then Euclidean ranking.
+
+    Without that length, the people whom a bridge was fitted on would lie farther out than others.
+    """
+
+    parts: tuple[Part, ...]
+    crowd: Crowd | None = None
+    weight: float = 1.0
+
+    @property
+    def size(self) -> int:
+        return sum(len(part.frontal.offset) for part in self.parts)
+
+    def project(self, rows: Matrix, turn: float, probe: bool) -> Matrix:
+        return unit(np.hstack([part(rows, turn, probe) for part in self.parts]))
+
+    def finish(self, rows: Matrix, probe: bool) -> Matrix:
+        """From projected rows, or the mean of several photos' rows, to the vectors compared."""
+        rows = unit(rows)
+        return self.weight * (rows if self.crowd is None else self.crowd(rows, probe))
+
+
+def plain_bridge(size: int) -> Bridge:
+    """No bridge at all: the cosine of two embeddings."""
+    same = Projection(np.eye(size, dtype=np.float32), np.zeros(size, np.float32))
+    return Bridge((Part(np.arange(size), same, same),))
+
+
+def unit(rows: Matrix) -> Matrix:
+    lengths = np.sqrt(np.einsum("...j,...j->...", rows, rows))[..., None]
+    return rows / np.maximum(lengths, 1e-12)

@@ -1,0 +1,1 @@
+"""Learn bridges and thresholds from labelled photos."""

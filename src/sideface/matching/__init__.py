@@ -1,0 +1,1 @@
+"""From vectors to names: scores, their calibration, and the decision."""

@@ -1,0 +1,83 @@
+"""What strangers score, and so the threshold at which a chosen share of them gets a name."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from sideface.errors import UsageError
+from sideface.kcca.kernels import Matrix
+
+_LEAST_EXCEEDING = 20  # comparisons above the last threshold that is measured, not extended
+_KNOTS = 12
+
+
+@dataclass(frozen=True)
+class Tail:
+    """The score that strangers pass with each chance 10^-decade, for one comparison.
+
+    Past the last measured decade the curve goes on straight, which takes the tail to be
+    exponential. A Gaussian tail falls faster, so this errs on the side of naming nobody.
+    """
+
+    decades: Sequence[float]
+    scores: Sequence[float]
+    slope: float
+
+    @classmethod
+    def measure(cls, scores: Matrix) -> Tail:
+        deepest = max(math.log10(scores.size / _LEAST_EXCEEDING), 1.0)
+        decades = np.linspace(0.05, deepest, _KNOTS)
+        quantiles = np.quantile(scores, 1 - 10**-decades)
+        span = min(1.5, deepest / 2)
+        slope = (quantiles[-1] - np.interp(deepest - span, decades, quantiles)) / span
+        return cls(decades.tolist(), quantiles.tolist(), float(slope))
+
+    def score_at(self, chance: float) -> float:
+        decade = -math.log10(chance)
+        beyond = max(decade - self.decades[-1], 0)
+        return float(np.interp(decade, self.decades, self.scores)) + self.slope * beyond
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """Pairs hold a value for a frontal and one for a profile; poses between are interpolated.
+
+    `mean` and `spread` are of strangers' inner products, by the probe's pose. `tails` is by the
+    probe's pose and then the enrolled person's, and is None for a network never calibrated.
+    `typical_match` is the median score of two photos of one person.
+    """
+
+    mean: Sequence[float]
+    spread: Sequence[float]
+    tails: Sequence[Sequence[Tail]] | None = None
+    typical_match: float = 0.0
+
+    def standardise(self, products: Matrix, turn: float) -> Matrix:
+        return (products - _between(self.mean, turn)) / _between(self.spread, turn)
+
+    def threshold(self, fpir: float, people: int, turn: float, enrolled: float) -> float | None:
+        """The score that a stranger's best of `people` comparisons passes with chance `fpir`."""
+        if self.tails is None:
+            return None
+        chance = -math.expm1(math.log1p(-fpir) / max(people, 1))
+        by_probe = [_between([t.score_at(chance) for t in row], enrolled) for row in self.tails]
+        return _between(by_probe, turn)
+
+
+def check_fpir(fpir: float) -> float:
+    if not 1e-12 <= fpir < 1:
+        raise UsageError(f"fpir is a share between 0 and 1, such as 0.01 for 1%; got {fpir}")
+    return fpir
+
+
+def turn_of(yaw: float) -> float:
+    """How much of a profile a face is: 0 up to 15° of yaw, rising evenly to 1 at 70°."""
+    return min(max((abs(yaw) - 15) / 55, 0.0), 1.0)
+
+
+def _between(pair: Sequence[float], turn: float) -> float:
+    return pair[0] + turn * (pair[1] - pair[0])

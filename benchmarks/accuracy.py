@@ -183,7 +183,8 @@ def main_rows(folds: list[str]) -> Iterator[list[str]]:
                 strangers(own),
             )
             yield [
-                f"London {group[0]}: {group[1]} ({people} people); misses, unnamed, strangers named",
+                f"London {group[0]}: {group[1]} ({people} people); misses, unnamed, strangers "
+                "named",
                 str(len(own)),
                 "; ".join(rates),
                 "",

@@ -12,16 +12,19 @@ from collections.abc import Sequence
 import numpy as np
 
 from sideface.datasets.dataset import QUARTER, Sample
-from sideface.engines.deep import sface_recipe
+from sideface.engines.deep import DeepDescriber, sface_recipe
 from sideface.engines.engine import Engine
 from sideface.engines.model_file import Model, photo_marks
 from sideface.engines.paper import paper_recipe
 from sideface.features.descriptor import TUNED
+from sideface.files.photos import Photo
 from sideface.learning.bridges import Views
 from sideface.learning.observe import Seen, observe
 from sideface.learning.recipes import learn_bridge
 from sideface.learning.thresholds import cross_fitted, measure
 from sideface.matching.calibration import Calibration
+from sideface.parallel import ordered_map
+from training import spoil
 from training.people import FOLDS, held_out, shots, weights_folder
 
 NOTES = {
@@ -50,18 +53,35 @@ def training_photos(engine: Engine, fold: str) -> list[Seen]:
     return observe(engine, samples)
 
 
+def spoilt_copies(engine: Engine, seen: Sequence[Seen]) -> list[Seen]:
+    """One more crop of each face, grey, toned, coarse or grainy, for a network's bridge."""
+    describer = engine.describer
+    if not isinstance(describer, DeepDescriber):
+        return []
+
+    def spoilt(number: int) -> Seen:
+        one, rng = seen[number], np.random.default_rng(number)
+        crop = describer.crop(Photo(one.sample.path).picture(), one.described[1], number % 4)
+        crop = spoil.at_random(crop, rng, chance=0.45)
+        return dataclasses.replace(one, looks=describer.describe_crop(crop)[None])
+
+    return list(ordered_map(spoilt, [i for i, one in enumerate(seen) if one.face]))
+
+
 def fitted(engine: Engine, seen: Sequence[Seen]) -> Model:
-    scenes = {one.person: one.person.split("-")[0] for one in seen}
+    studio = {one.person for one in seen if one.person.startswith("london")}
+    copies = spoilt_copies(engine, seen)
 
     def learn(training: Sequence[Seen]) -> Engine:
-        bridge = learn_bridge(engine.describer, Views.of(training, every_look=True), scenes=scenes)
+        people = {one.person for one in training}
+        photos = [*training, *(copy for copy in copies if copy.person in people)]
+        bridge = learn_bridge(engine.describer, Views.of(photos, every_look=True), studio=studio)
         return engine.with_model(dataclasses.replace(engine.model, bridges=(bridge,)))
 
-    # A gallery comes from one scene, so the two sets are never mixed in one.
+    # Thresholds are set on everyday photos; the bridge's studio penalty brings London in line.
     trials = (
-        (inner, [one for one in test if scenes[one.person] == scene])
+        (inner, [one for one in test if one.person not in studio])
         for inner, test in cross_fitted(seen, learn)
-        for scene in sorted(set(scenes.values()))
     )
     return dataclasses.replace(
         learn(seen).model,

@@ -128,7 +128,8 @@ def train(fold: str, steps: int) -> Net:
             with in_use(net) as landmarker:
                 crops.collect_decoys(landmarker, 700)
             print(
-                f"{step} loss {np.mean(recent[-500:]):.3f} {time.monotonic() - start:.0f} s, {len(crops.decoys)} decoys",
+                f"{step} loss {np.mean(recent[-500:]):.3f} {time.monotonic() - start:.0f} s, "
+                f"{len(crops.decoys)} decoys",
                 flush=True,
             )
     return net.eval().to(memory_format=torch.contiguous_format)

@@ -28,13 +28,13 @@ def shrunk(pixels: Pixels, factor: float) -> Pixels:
     return cv2.resize(pixels, None, fx=factor, fy=factor, interpolation=cv2.INTER_AREA)
 
 
-def at_random(pixels: Pixels, rng: np.random.Generator, strength: float = 1.0) -> Pixels:
-    """The picture with changed light, and sometimes without colour, detail or smoothness."""
+def at_random(pixels: Pixels, rng: np.random.Generator, chance: float = 0.2) -> Pixels:
+    """The picture with changed light, and by `chance` each without colour, detail or smoothness."""
     colour, detail, grain = rng.random(3)
-    gain = np.exp(strength * (rng.normal(0, 0.2) + rng.normal(0, 0.05, 3)))
-    pixels = cv2.transform(pixels, np.c_[np.diag(gain), np.full(3, strength * rng.normal(0, 14))])
-    if colour < 0.2:
-        pixels = grey(pixels) if colour < 0.12 else sepia(pixels)
-    if detail < 0.2:
+    gain = np.exp(rng.normal(0, 0.2) + rng.normal(0, 0.05, 3))
+    pixels = cv2.transform(pixels, np.c_[np.diag(gain), np.full(3, rng.normal(0, 14))])
+    if colour < chance:
+        pixels = grey(pixels) if colour < 0.6 * chance else sepia(pixels)
+    if detail < chance:
         pixels = cv2.resize(shrunk(pixels, rng.uniform(0.3, 0.8)), pixels.shape[1::-1])
-    return grainy(pixels, rng.uniform(3, 16), rng) if grain < 0.2 else pixels
+    return grainy(pixels, rng.uniform(3, 16), rng) if grain < chance else pixels

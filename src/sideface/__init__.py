@@ -25,11 +25,11 @@ if TYPE_CHECKING:
     from sideface.faces import Candidate as Candidate
     from sideface.faces import Face as Face
     from sideface.faces import Identification as Identification
+    from sideface.files.sources import read_sources as read_sources
     from sideface.gallery.gallery import Gallery as Gallery
     from sideface.kcca.estimator import KernelCCA as KernelCCA
     from sideface.learning.fitting import calibrate as calibrate
     from sideface.learning.fitting import fit as fit
-    from sideface.sources import read_sources as read_sources
     from sideface.video.tracking import track as track
 
 # Each name is imported on first use, so that `sideface --help` starts without NumPy.
@@ -44,7 +44,7 @@ _HOMES = {
     "fit": "learning.fitting",
     "load_engine": "engines.loading",
     "locate_faces": "comparing",
-    "read_sources": "sources",
+    "read_sources": "files.sources",
     "track": "video.tracking",
     "verify": "comparing",
 }

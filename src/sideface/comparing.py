@@ -12,13 +12,13 @@ from sideface.engines.loading import EngineLike, load_engine
 from sideface.engines.quality import flaw_of
 from sideface.errors import FaceError, PhotoError
 from sideface.faces import Face, Landmarks, Verification
+from sideface.files.photos import Photo, PhotoLike
+from sideface.files.sources import label_of
 from sideface.kcca.kernels import Matrix
 from sideface.locate.locator import main_face
 from sideface.matching.calibration import turn_of
 from sideface.matching.matcher import BELOW_THRESHOLD, Matcher
 from sideface.matching.roster import ArrayRoster
-from sideface.photos import Photo, PhotoLike
-from sideface.sources import label_of
 
 Described = tuple[Matrix, Face, str | None]
 """A face's looks, the face, and its flaw if it has one."""

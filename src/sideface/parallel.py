@@ -6,16 +6,21 @@ import collections
 import contextlib
 import functools
 import itertools
+import os
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
 import cv2
 
-from sideface.runtime import worker_count
-
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+
+def worker_count() -> int:
+    """One worker for each core that this process may use."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(cores or 1, 16)
 
 
 def ordered_map(work: Callable[[Item], Result], items: Iterable[Item]) -> Generator[Result]:

@@ -41,7 +41,7 @@ def enroll(
     as_json: JsonOption = False,
 ) -> None:
     """Add people to a gallery, making it if need be."""
-    from sideface.folders import named_as_photo
+    from sideface.files.folders import named_as_photo
 
     if named_as_photo(gallery) and not Path(gallery).exists():
         raise UsageError(f"the gallery comes first, as in: sideface enroll people.db {gallery} ...")
@@ -181,5 +181,6 @@ def import_(
     with sideface.Gallery(gallery) as known:
         added = known.import_from(source, progress=progress)
         say(
-            f"Added {counted(added, 'face')}. {known.label} holds {counted(len(known), 'person', 'people')}."
+            f"Added {counted(added, 'face')}. {known.label} holds "
+            f"{counted(len(known), 'person', 'people')}."
         )

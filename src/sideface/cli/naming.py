@@ -46,22 +46,24 @@ def identify(
     as_json: JsonOption = False,
 ) -> None:
     """Name each face in photos, or say that it is unknown."""
-    from sideface.folders import expand
-    from sideface.outputs import check_outputs
-    from sideface.summaries import Tally, write_faces_csv
+    from sideface.files.folders import expand
+    from sideface.files.outputs import check_outputs
+    from sideface.review.summaries import Tally, write_faces_csv
 
     if cache and landmarks:
         raise UsageError("--cache keeps the faces that were found; leave it out with --landmarks")
     with opened(gallery, engine) as known, contextlib.ExitStack() as stack:
         paths = expand(photos)
-        check_outputs([sheet, csv], [*paths, *filter(None, (landmarks, cache, engine))])
+        check_outputs(
+            [sheet, csv], [*paths, *(str(each) for each in (landmarks, cache, engine) if each)]
+        )
         if sheet:
-            from sideface import sheets
+            from sideface.review import sheets
 
             sheets.check_sheet(sheet, 0 if person else len(paths))
         wanted = None if person is None else known.photos(person)[0].person
         if cache:
-            from sideface.archive import Archive
+            from sideface.review.archive import Archive
 
             results = stack.enter_context(Archive(cache)).identify(known, paths, top=top, fpir=fpir)
         else:
@@ -118,10 +120,10 @@ def locate(
     as_json: JsonOption = False,
 ) -> None:
     """Find the faces in photos: boxes, views and landmarks."""
-    from sideface import sheets
-    from sideface.batches import for_each_photo
-    from sideface.folders import expand
-    from sideface.outputs import check_outputs
+    from sideface.files.batches import for_each_photo
+    from sideface.files.folders import expand
+    from sideface.files.outputs import check_outputs
+    from sideface.review import sheets
 
     paths, loaded = expand(photos), sideface.load_engine(engine)
     if draw:
@@ -175,7 +177,7 @@ def ranking(candidates: "Iterable[Candidate]", reason: str | None) -> str:
 def _placed(table: Path | None, photos: list[str]) -> "dict[Path, Landmarks]":
     if table is None:
         return {}
-    from sideface.sources import read_landmarks
+    from sideface.files.sources import read_landmarks
 
     placed = read_landmarks(table)
     if not any(Path(photo).resolve() in placed for photo in photos):

@@ -77,7 +77,8 @@ def fit(
             ),
             (
                 "rank-1",
-                f"{fitted.rank1:.1%} in galleries of {fitted.gallery_size}, on the folds that chose these",
+                f"{fitted.rank1:.1%} in galleries of {fitted.gallery_size}, on the folds that "
+                "chose these",
             ),
         ],
     )
@@ -204,7 +205,7 @@ def _dataset_for(
     source: Path, out: Path | None, engine: str | None, lone_photos: bool = False
 ) -> "Dataset":
     from sideface.datasets.reading import read_dataset
-    from sideface.outputs import check_outputs
+    from sideface.files.outputs import check_outputs
 
     dataset = read_dataset(source, lone_photos=lone_photos)
     network = (engine or "").removeprefix("bgr:")

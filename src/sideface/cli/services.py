@@ -36,7 +36,7 @@ def track(
     """Follow the faces in a video, and say who appears from when to when."""
     _require("video", "av")
     from sideface.faces import CAUTION
-    from sideface.outputs import check_outputs
+    from sideface.files.outputs import check_outputs
     from sideface.video import outputs
 
     check_outputs([csv, annotate], [video])
@@ -100,7 +100,7 @@ def serve(
 
 def pull() -> None:
     """Fetch the weights ahead of time, and check them."""
-    from sideface.downloads import SFACE, YUNET
+    from sideface.networks.downloads import SFACE, YUNET
 
     for weights in (YUNET, SFACE):
         print(weights.path())

@@ -9,9 +9,9 @@ from pathlib import Path
 from sideface.datasets.reading import read_dataset
 from sideface.errors import UsageError
 from sideface.faces import Landmarks, checked_landmarks
-from sideface.outputs import check_outputs, write_bytes
-from sideface.photos import Photo
-from sideface.sources import Entry, entries_csv, read_entries
+from sideface.files.outputs import check_outputs, write_bytes
+from sideface.files.photos import Photo
+from sideface.files.sources import Entry, entries_csv, read_entries
 
 
 class Labels:

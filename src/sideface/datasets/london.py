@@ -9,7 +9,7 @@ from pathlib import Path
 from sideface.datasets.dataset import FRONTAL, PROFILE, QUARTER, Dataset, Sample, numbers_in
 from sideface.errors import DataError
 from sideface.faces import Landmarks
-from sideface.tables import read_table
+from sideface.files.tables import read_table
 
 LAYOUT = "London: {neutral,smiling}_<view>/<person>_<nn>.jpg"
 

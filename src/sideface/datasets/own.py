@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 from sideface.datasets.dataset import FRONTAL, PROFILE, QUARTER, Dataset, Sample
-from sideface.sources import Entry, clean_name, read_entries
+from sideface.files.sources import Entry, clean_name, read_entries
 
 FOLDER_LAYOUT = (
     "a folder for each person: <person>/*.jpg; or fronts/<person>.jpg and sides/<person>.jpg"

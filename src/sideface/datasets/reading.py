@@ -8,8 +8,8 @@ from pathlib import Path
 from sideface.datasets import cfp, fei, feret, london, own, scface
 from sideface.datasets.dataset import Dataset, Sample, natural
 from sideface.errors import DataError
-from sideface.folders import PathLike, photos_in
-from sideface.sources import folder_entries
+from sideface.files.folders import PathLike, photos_in
+from sideface.files.sources import folder_entries
 
 _READERS = (cfp.read, london.read, feret.read, scface.read, fei.read, own.read_folders)
 _LAYOUTS = (

@@ -37,32 +37,24 @@ class Part:
 class Crowd:
     """What people at large look like, so that a face gains nothing by resembling everybody.
 
-    scene: directions (columns) that tell of where a photo was taken. Sharing a scene counts
-        against a pair by `scene_penalty`, as strangers there resemble each other in other ways too.
+    scene: directions (columns) that tell only whether a photo is from a studio. They are removed.
+    studio: gives 0 for everyday photos and 1 for a studio's. Strangers in a studio still resemble
+        each other more than others do, so two studio photos pay `studio_penalty`.
     spread: the second moments of probes. Each enrolled vector is scaled to score alike on them.
-    centres, shares: the centres of large clusters of people. Both faces pay for lying near one.
     """
 
     scene: Matrix
-    scene_penalty: float
+    studio: Projection
+    studio_penalty: float
     spread: Matrix
-    centres: Matrix
-    shares: Matrix
-    temperature: float
-    density_penalty: float
 
     def __call__(self, rows: Matrix, probe: bool) -> Matrix:
-        scene = rows @ self.scene
-        rows = unit(rows - scene @ self.scene.T)
-        density = np.zeros((len(rows), 1), rows.dtype)
-        if len(self.centres):
-            nearness = np.exp(rows @ self.centres.T / self.temperature) @ self.shares
-            density += self.density_penalty * self.temperature * np.log(nearness)[:, None]
-        one = np.ones_like(density)
+        studio = np.clip(self.studio(rows), 0, 1) * self.studio_penalty**0.5
+        rows = unit(rows - rows @ self.scene @ self.scene.T)
         if probe:
-            return np.hstack([rows, -self.scene_penalty * scene, one, -density])
+            return np.hstack([rows, -studio])
         scale = np.sqrt(np.einsum("ij,ij->i", rows @ self.spread, rows))[:, None]
-        return np.hstack([rows / np.maximum(scale, 1e-6), scene, -density, one])
+        return np.hstack([rows / np.maximum(scale, 1e-6), studio])
 
 
 @dataclass(frozen=True)

@@ -13,14 +13,15 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from sideface.downloads import SFACE
+from sideface.engines.restore import restored
 from sideface.errors import ModelError
 from sideface.faces import Face
 from sideface.geometry import Similarity
 from sideface.kcca.kernels import Matrix
 from sideface.matching.calibration import turn_of
+from sideface.networks.downloads import SFACE
+from sideface.networks.runtime import Network, file_digest, inspect_network
 from sideface.pictures import Picture, Pixels
-from sideface.runtime import Network, file_digest, inspect_network
 
 # Where the head lies in a 112-pixel crop: pixels in a face unit, the origin's x and y, and degrees
 # of tilt. The frontal agrees with ArcFace's five-point template. The profile, with its nose to the
@@ -59,7 +60,7 @@ def onnx_recipe(path: Path, *, bgr: bool) -> dict[str, Any]:
 
 
 def _alignment() -> dict[str, Any]:
-    return {"frontal": FRONTAL_CROP, "profile": PROFILE_CROP, "looks": LOOKS}
+    return {"frontal": FRONTAL_CROP, "profile": PROFILE_CROP, "looks": LOOKS, "restore": True}
 
 
 class DeepDescriber:
@@ -101,7 +102,7 @@ class DeepDescriber:
         return self.describe_crop(self.crop(picture, face, look))
 
     def describe_crop(self, crop: Pixels) -> Matrix:
-        outputs = self.network(crop)
+        outputs = self.network(restored(crop) if self.recipe["restore"] else crop)
         embedding = outputs[0].ravel()
         length = float(np.linalg.norm(embedding))
         if not 0 < length < math.inf:

@@ -16,10 +16,10 @@ from sideface.engines.model_file import Model
 from sideface.engines.paper import PaperDescriber
 from sideface.engines.quality import flaw_of
 from sideface.faces import Face, Landmarks
+from sideface.files.photos import Photo
 from sideface.kcca.kernels import Matrix
 from sideface.locate.locator import Locator
 from sideface.matching.matcher import Probe
-from sideface.photos import Photo
 from sideface.pictures import Picture
 
 _ADAPTED = " (adapted)"
@@ -134,7 +134,8 @@ class Engine:
         return (damping * np.hstack(finished)).astype(np.float32).ravel()
 
     def probe_vector(self, rows: Matrix, face: Face) -> Matrix:
-        """A half that is out of sight is zero, so the enrolled face's other half is not compared."""
+        """A half that is out of sight is zero, so the enrolled face's other half is not
+        compared."""
         shown = ~np.isnan(rows[:, 0])
         turn = self.describer.turn(face)
         finished = np.hstack(

@@ -98,7 +98,8 @@ def _findings(session: Session, matcher: Matcher, name: str) -> Iterator[Finding
             rest = engine.pool([total - templates])
             if matcher.calibration.standardise(rest @ probe, turn) < _MISFIT_SCORE:
                 message = (
-                    f"{photo.image or 'a photo'} does not look like {name}'s other photos; if it is "
+                    f"{photo.image or 'a photo'} does not look like {name}'s other photos; if "
+                    "it is "
                     f"somebody else, `sideface forget` {name} --photo {photo.id}"
                 )
                 yield Finding(MISFIT, (name,), message)

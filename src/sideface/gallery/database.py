@@ -113,7 +113,8 @@ class Database(abc.ABC):
 
     @abc.abstractmethod
     def drop_erased(self) -> None:
-        """Remove deleted vectors from the search index, within the transaction that deletes them."""
+        """Remove deleted vectors from the search index, within the transaction that deletes
+        them."""
 
     @abc.abstractmethod
     def update_index(self) -> None:

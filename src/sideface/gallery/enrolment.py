@@ -13,6 +13,8 @@ from sideface.engines.engine import Engine
 from sideface.engines.quality import flaw_of
 from sideface.errors import FaceError, PhotoError, SidefaceError, UsageError
 from sideface.faces import checked_landmarks
+from sideface.files.photos import Photo
+from sideface.files.sources import Entry, clean_name
 from sideface.gallery.records import Record, placed_text
 from sideface.gallery.session import Session
 from sideface.gallery.store import EnrolledPhoto
@@ -20,8 +22,6 @@ from sideface.kcca.kernels import Matrix
 from sideface.locate.locator import main_face, same_head
 from sideface.matching.calibration import turn_of
 from sideface.parallel import ordered_map
-from sideface.photos import Photo
-from sideface.sources import Entry, clean_name
 
 ENROLLED, UPDATED, UNCHANGED, REFUSED = "enrolled", "updated", "unchanged", "refused"
 
@@ -56,7 +56,8 @@ class _Ready:
 def enrol(
     session: Session, entries: Iterable[Entry], *, dry_run: bool, allow_mixed: bool
 ) -> Iterator[Enrolment]:
-    """One result for each entry, given once it is safely stored. A person's photos stay together."""
+    """One result for each entry, given once it is safely stored. A person's photos stay
+    together."""
     if not dry_run:
         session.create()
     engine = session.engine

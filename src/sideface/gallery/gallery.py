@@ -7,22 +7,22 @@ from collections.abc import Generator, Iterable, Mapping
 from pathlib import Path
 from typing import Self
 
-from sideface.batches import for_each_photo
 from sideface.defaults import DEFAULT_FPIR, DEFAULT_TOP
 from sideface.engines.engine import Engine
 from sideface.engines.loading import EngineLike, load_engine
 from sideface.errors import GalleryError, NotEnrolledError
 from sideface.faces import Identification, Landmarks, PhotoResult
-from sideface.folders import PathLike
+from sideface.files.batches import for_each_photo
+from sideface.files.folders import PathLike
+from sideface.files.photos import Photo, PhotoLike
+from sideface.files.sources import Entry, clean_name
 from sideface.gallery import checking, transfer
 from sideface.gallery.enrolment import Enrolment, enrol
 from sideface.gallery.session import Session
 from sideface.gallery.store import EnrolledPhoto, Person
 from sideface.matching.matcher import Matcher
-from sideface.photos import Photo, PhotoLike
 from sideface.pictures import Pixels
 from sideface.progress import Progress, silent
-from sideface.sources import Entry, clean_name
 
 
 class Gallery:
@@ -133,7 +133,8 @@ class Gallery:
         fpir: float = DEFAULT_FPIR,
         landmarks: Mapping[Path, Landmarks] | None = None,
     ) -> Generator[PhotoResult]:
-        """`identify` on all cores, for photos or a folder, in order. A bad photo gets an `error`."""
+        """`identify` on all cores, for photos or a folder, in order. A bad photo gets an
+        `error`."""
         self.matcher(top=top, fpir=fpir)[0].prepare()
         return for_each_photo(
             lambda p, own: self.identify(p, own, top=top, fpir=fpir), photos, landmarks
@@ -153,7 +154,7 @@ class Gallery:
 
     def portrait(self, photo: int) -> Pixels:
         """A small picture of the enrolled face with this id."""
-        from sideface.drawing import portrait
+        from sideface.files.drawing import portrait
 
         with self._session.reading():
             record = self._store.record(photo)

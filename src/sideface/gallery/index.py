@@ -70,7 +70,8 @@ class CompressedIndex:
 
     @classmethod
     def from_bytes(cls, data: bytes) -> CompressedIndex | None:
-        """None if the bytes are damaged or this FAISS cannot read them; a new index is then made."""
+        """None if the bytes are damaged or this FAISS cannot read them; a new index is then
+        made."""
         import faiss
 
         if zlib.crc32(memoryview(data)[:-4]).to_bytes(4) != data[-4:]:

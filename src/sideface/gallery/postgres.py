@@ -60,7 +60,10 @@ class Postgres(Database):
     def create(self, statements: Sequence[tuple[str, Sequence[Any]]]) -> None:
         with self.lock, self.explained(), self._connect().transaction():
             self.run("SELECT pg_advisory_xact_lock(?)", (_CREATION_LOCK,))
-            made = "SELECT 1 FROM pg_tables WHERE tablename = 'sideface' AND schemaname = current_schema"
+            made = (
+                "SELECT 1 FROM pg_tables "
+                "WHERE tablename = 'sideface' AND schemaname = current_schema"
+            )
             if not self.run(made):
                 self.run("CREATE EXTENSION IF NOT EXISTS vector")
                 for sql in SCHEMA:

@@ -11,9 +11,9 @@ import numpy as np
 
 from sideface.engines.engine import Engine
 from sideface.faces import Face, Landmarks
+from sideface.files.photos import Photo
 from sideface.geometry import Similarity
 from sideface.kcca.kernels import Matrix
-from sideface.photos import Photo
 from sideface.pictures import Picture
 
 _LEAST_UNIT = 64  # pixels from eyes to chin that a crop keeps, if the photo has them

@@ -80,7 +80,8 @@ class LocalSearch:
             if index is None:
                 _log.warning("Building the search index for %d people; this is done once.", people)
                 step = people // _CHUNK + 1
-                sample = "SELECT vector FROM vectors JOIN (SELECT id FROM people WHERE id % ? = 0) AS some ON some.id = person_id"
+                some = "SELECT id FROM people WHERE id % ? = 0"
+                sample = f"SELECT vector FROM vectors WHERE person_id IN ({some})"
                 vectors = database.unpack([row[0] for row in database.run(sample, (step,))])
         index = index or CompressedIndex.train(vectors)
         for ids, vectors in self._chunks(index.last_id):

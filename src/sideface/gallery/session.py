@@ -15,7 +15,7 @@ from sideface.engines.engine import Engine
 from sideface.engines.loading import BUILT_IN, EngineLike, load_engine
 from sideface.engines.model_file import Model
 from sideface.errors import GalleryError, PhotoError
-from sideface.folders import PathLike
+from sideface.files.folders import PathLike
 from sideface.gallery.database import FORMAT, Database, is_url
 from sideface.gallery.records import Record
 from sideface.gallery.sqlite import SQLite
@@ -109,7 +109,8 @@ class Session:
     def check_engine(self, state: State, engine: Engine) -> None:
         if state.fingerprint != engine.model.fingerprint:
             raise GalleryError(
-                f"{self.database.label} was moved to another engine meanwhile; run the command again"
+                f"{self.database.label} was moved to another engine meanwhile; run the "
+                "command again"
             )
 
     @property
@@ -159,7 +160,8 @@ class Session:
         if self._engine is not None or _numbers(state.release) > _numbers(VERSION):
             raise GalleryError(
                 f"{self.database.label} holds templates of another version of the {state.engine} "
-                f"engine (from sideface {state.release}); upgrade sideface, or run `sideface rebuild`"
+                f"engine (from sideface {state.release}); upgrade sideface, or run `sideface "
+                "rebuild`"
             )
         _log.warning(
             "The %s engine has changed since %s was made; rebuilding its templates from the stored "

@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from sideface import sqlite_files
 from sideface.errors import GalleryError
+from sideface.files import sqlite_files
 from sideface.gallery.database import SCHEMA, Database, Row
 from sideface.gallery.search import LocalSearch
 from sideface.kcca.kernels import Matrix

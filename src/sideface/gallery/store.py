@@ -204,10 +204,12 @@ class Store:
             self.delete_person(person)
             return
         turn = float(np.mean([turn for turn, _ in faces]))
-        vector = self.database.pack(engine.pool([templates for _, templates in faces]))
+        self.set_vector(person, turn, engine.pool([templates for _, templates in faces]))
+
+    def set_vector(self, person: int, turn: float, vector: Matrix) -> None:
         self.run("DELETE FROM vectors WHERE person_id = ?", (person,))
         insert = "INSERT INTO vectors (person_id, turn, vector) VALUES (?, ?, ?)"
-        self.run(insert, (person, turn, vector))
+        self.run(insert, (person, turn, self.database.pack(vector)))
 
     def vectors(self, ids: Sequence[int]) -> tuple[list[str], list[float], Matrix]:
         """The names, turns and vectors of those of these rows that still exist."""
@@ -220,7 +222,8 @@ class Store:
 
     def _vectors(self, condition: str) -> tuple[list[str], list[float], Matrix]:
         rows = self.run(
-            f"SELECT name, turn, vector FROM vectors JOIN people ON people.id = person_id {condition}"
+            "SELECT name, turn, vector FROM vectors JOIN people ON people.id = person_id "
+            f"{condition}"
         )
         return (
             [r[0] for r in rows],

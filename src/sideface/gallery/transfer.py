@@ -19,15 +19,15 @@ from sideface.engines.loading import load_engine
 from sideface.engines.model_file import Model
 from sideface.errors import GalleryError
 from sideface.faces import Face
-from sideface.folders import PathLike
+from sideface.files.folders import PathLike
+from sideface.files.outputs import replacing, write_bytes
+from sideface.files.sources import Entry, clean_name, entries_csv
 from sideface.gallery.database import is_url
 from sideface.gallery.records import Record
 from sideface.gallery.session import Session
 from sideface.kcca.kernels import Matrix
-from sideface.outputs import replacing, write_bytes
 from sideface.parallel import ordered_map
 from sideface.progress import Progress
-from sideface.sources import Entry, clean_name, entries_csv
 
 FORMAT = 1
 

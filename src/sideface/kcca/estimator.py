@@ -85,7 +85,7 @@ class KernelCCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         labels = [np.asarray(each) for each in groups]
         for view, each in zip(views, labels, strict=True):
             check_consistent_length(view, each)
-        paired = np.intersect1d(*labels)
+        paired = np.intersect1d(labels[0], labels[1])
         if len(paired) < 3:
             raise ValueError(f"KernelCCA needs at least 3 pairs, got {len(paired)}.")
 

@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial.distance import pdist
-from sklearn.cluster import KMeans
 
 from sideface.datasets.dataset import FRONTAL, PROFILE
 from sideface.engines.bridge import Bridge, Crowd, Part, unit
 from sideface.engines.describer import Describer
 from sideface.errors import DataError
-from sideface.kcca.cca import group_means
 from sideface.kcca.estimator import KernelCCA
 from sideface.kcca.kernels import Matrix, Projection
 from sideface.learning.observe import Seen
@@ -24,9 +22,6 @@ LEAST_PEOPLE = 4
 
 _ANCHORS = 384
 _MOST_ROWS = 24_000
-_CLUSTER_PEOPLE = 8  # No cluster of fewer people is kept, so that no centre is anyone's template.
-_MOST_CLUSTERS = 24
-_TEMPERATURE = 0.03
 
 
 @dataclass(frozen=True)
@@ -68,7 +63,7 @@ class Views:
             )
         rows, people = [], []
         for side in sides:
-            apart = every_look and len(side) * len(side[0].described[0]) <= _MOST_ROWS
+            apart = every_look and sum(len(s.described[0]) for s in side) <= _MOST_ROWS
             each = [looks if apart else looks.mean(0) for looks, _ in (s.described for s in side)]
             each = [block.reshape(-1, block.shape[-1]) for block in each]
             each = [block[~np.isnan(block[:, 0])] for block in each]
@@ -126,43 +121,31 @@ def centred_part(columns: NDArray[np.intp], views: Views) -> Part:
 
 
 def with_crowd(
-    bridge: Bridge,
-    views: Views,
-    *,
-    density_penalty: float = 0.0,
-    scenes: Mapping[str, str] | None = None,
-    scene_penalty: float = 0.0,
+    bridge: Bridge, views: Views, studio: Collection[str] = (), studio_penalty: float = 0.0
 ) -> Bridge:
-    """The bridge, told what people at large look like. `scenes` says where each person posed."""
+    """The bridge, told what people at large look like. `studio` names those who posed in one."""
     sides = [
-        (bridge.project(views.frontal, 0.0, probe=False), views.frontal_people),
-        (bridge.project(views.profile, 1.0, probe=False), views.profile_people),
+        (bridge.project(rows, turn, probe=False), np.isin(people, list(studio)))
+        for rows, turn, people in (
+            (views.frontal, 0.0, views.frontal_people),
+            (views.profile, 1.0, views.profile_people),
+        )
     ]
-    offsets = []
-    for rows, people in sides if scenes else ():
-        places = np.array([(scenes or {})[person] for person in people])
-        means = group_means(rows, places, np.unique(places))
-        offsets += list(means[1:] - means[0])
-    scene = np.linalg.qr(np.reshape(offsets, (-1, bridge.size)).T)[0].astype(np.float32)
-    frontal, profile = (unit(rows - rows @ scene @ scene.T) for rows, _ in sides)
-
+    scene = np.zeros((bridge.size, 0), np.float32)
+    gauge = Projection(scene, np.zeros(0, np.float32))
+    if all(inside.any() and not inside.all() for _, inside in sides):
+        means = np.array([(rows[~inside].mean(0), rows[inside].mean(0)) for rows, inside in sides])
+        scene = np.linalg.qr((means[:, 1] - means[:, 0]).T)[0]
+        outside, within = means.mean(axis=0)
+        # The gauge rises from 0 to 1 between 40% and 90% of the way from one mean to the other.
+        axis = 2 * (within - outside) / np.sum((within - outside) ** 2)
+        gauge = Projection(axis[:, None], -outside @ axis[:, None] - 0.8)
+    profile = unit(sides[1][0] - sides[1][0] @ scene @ scene.T)
     # With few rows the moments are mostly noise, so they lean towards those of a round cloud.
     trust = len(profile) / (len(profile) + 2 * bridge.size)
-    spread = trust * bridge.size * profile.T @ profile / len(profile) + (1 - trust) * np.eye(
-        bridge.size
-    )
-
-    people = group_means(frontal, views.frontal_people, np.unique(views.frontal_people))
-    clusters = min(len(people) // (_CLUSTER_PEOPLE + 3), _MOST_CLUSTERS) if density_penalty else 0
-    centres, shares = people[:0], np.zeros(0, np.float32)
-    if clusters > 1:
-        labels = KMeans(clusters, n_init=3, random_state=0).fit_predict(unit(people))
-        sizes = np.bincount(labels)
-        large = np.flatnonzero(sizes >= _CLUSTER_PEOPLE)
-        centres, shares = group_means(people, labels, large), sizes[large] / sizes[large].sum()
-    spread, centres, shares = (np.asarray(a, np.float32) for a in (spread, centres, shares))
-    crowd = Crowd(scene, scene_penalty, spread, centres, shares, _TEMPERATURE, density_penalty)
-    return dataclasses.replace(bridge, crowd=crowd)
+    moments = bridge.size * profile.T @ profile / len(profile)
+    spread = (trust * moments + (1 - trust) * np.eye(bridge.size)).astype(np.float32)
+    return dataclasses.replace(bridge, crowd=Crowd(scene, gauge, studio_penalty, spread))
 
 
 def _median_distance(rows: Matrix) -> float:

@@ -18,12 +18,12 @@ from sideface.engines.loading import EngineLike, load_engine
 from sideface.engines.model_file import photo_marks
 from sideface.errors import DataError
 from sideface.features.regions import PARTS
-from sideface.folders import PathLike
+from sideface.files.folders import PathLike
+from sideface.files.outputs import write_bytes
 from sideface.learning.bridges import Choice, Views, kcca_parts
 from sideface.learning.observe import Seen, by_person, observe, roster_of
 from sideface.learning.recipes import default_choice, learn_bridge
 from sideface.learning.thresholds import cross_fitted, folds_of, measure
-from sideface.outputs import write_bytes
 from sideface.parallel import ordered_map
 from sideface.progress import Progress, silent
 
@@ -170,6 +170,7 @@ def _rounds(engine: Engine) -> Iterator[Callable[[Choice], list[Choice]]]:
     ]
     yield lambda c: [change(c, ridge=c.ridge * factor) for factor in (0.2, 5)]
     yield lambda c: [change(c, dimensions=count) for count in (8, 16, 32, 96)]
+    yield lambda c: [change(c, weighting=power) for power in (0.0, 0.5)]
     droppable = [(1, 4), *PARTS.values()] if is_paper else [(n,) for n in engine.describer.regions]
     yield lambda c: [change(c, regions=tuple(sorted(set(c.regions) - set(d)))) for d in droppable]
     if not is_paper:

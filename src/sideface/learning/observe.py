@@ -13,13 +13,13 @@ from sideface.engines.engine import Engine
 from sideface.engines.quality import flaw_of
 from sideface.errors import FaceError, PhotoError, UsageError
 from sideface.faces import Face
+from sideface.files.photos import Photo
 from sideface.geometry import PROFILE_YAW
 from sideface.kcca.kernels import Matrix
 from sideface.matching.calibration import turn_of
 from sideface.matching.matcher import Probe
 from sideface.matching.roster import ArrayRoster
 from sideface.parallel import ordered_map
-from sideface.photos import Photo
 from sideface.progress import Progress, silent
 
 
@@ -43,7 +43,8 @@ class Seen:
 
     @property
     def pose(self) -> str:
-        """The set's own label, or else the landmarker's. An unlabelled failure counts as a probe."""
+        """The set's own label, or else the landmarker's. An unlabelled failure counts as a
+        probe."""
         if self.sample.pose or self.face is None:
             return self.sample.pose or PROFILE
         if self.face.view == "frontal":

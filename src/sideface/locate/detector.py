@@ -8,10 +8,10 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from sideface.downloads import YUNET
 from sideface.geometry import Points, Similarity
+from sideface.networks.downloads import YUNET
+from sideface.networks.runtime import Network
 from sideface.pictures import Picture
-from sideface.runtime import Network
 
 _STRIDES = (8, 16, 32)
 _MARGIN = 16  # Tight crops need room around the face.
@@ -34,7 +34,7 @@ class Proposal:
 
 class Detector:
     def __init__(self) -> None:
-        self._network = Network(YUNET.path(), YUNET.sha256, bgr=True)
+        self.network = Network(YUNET.path(), YUNET.sha256, bgr=True)
 
     def scan(self, picture: Picture, quarter_turns: int = 0) -> list[Proposal]:
         """Proposals from passes whose sizes suit the picture's."""
@@ -67,7 +67,7 @@ class Detector:
         )
         canvas = np.zeros((rows, columns, 3), np.uint8)
         canvas[_MARGIN : _MARGIN + height, _MARGIN : _MARGIN + width] = small
-        outputs = self._network(canvas)
+        outputs = self.network(canvas)
 
         proposals = []
         for level, stride in enumerate(_STRIDES):

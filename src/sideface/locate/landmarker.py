@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from sideface.geometry import Points, Similarity, head_frame
+from sideface.networks.runtime import Output
 from sideface.pictures import Picture, Pixels
-from sideface.runtime import Output
 
 CROP = 64
 CROP_TO_FACE = Similarity(1 / 27, -31.5 / 27 + (0.36 - 31.5 / 27) * 1j)
@@ -39,12 +39,12 @@ class Estimate:
 
 class Landmarker:
     def __init__(self, network: Callable[[Pixels], list[Output]]) -> None:
-        self._network = network
+        self.network = network
 
     def look(self, picture: Picture, frame: Similarity) -> Estimate:
         """One pass over the head that `frame` (face units to pixels) points at."""
         to_picture = frame @ CROP_TO_FACE
-        coordinates, (yaw, *beliefs) = self._network(picture.warp(to_picture, CROP, CROP))
+        coordinates, (yaw, *beliefs) = self.network(picture.warp(to_picture, CROP, CROP))
         points = to_picture(coordinates.astype(np.float64) @ np.array([1, 1j]))
         degrees = min(max(90 * float(yaw), -90.0), 90.0)
         promise, confidence, covered = map(_sigmoid, beliefs)

@@ -15,8 +15,8 @@ from sideface.faces import Face, Landmarks, checked_landmarks, face_at, named_po
 from sideface.geometry import NAMES, Similarity, average_face, head_frame
 from sideface.locate.detector import Detector, Proposal
 from sideface.locate.landmarker import Estimate, Landmarker, frame_of_box
+from sideface.networks.runtime import Network, file_digest
 from sideface.pictures import Picture
-from sideface.runtime import Network, file_digest
 
 _CORE = np.array([name in ("left_eye", "right_eye", "nose", "mouth", "chin") for name in NAMES])
 _UPRIGHT = 55.0  # degrees of roll
@@ -87,7 +87,7 @@ class Locator:
 
     def _portrait(self, picture: Picture) -> list[Estimate]:
         """Look for one large face with the landmarker alone."""
-        searches = [(0.0, (0.45, 0.25))]
+        searches: list[tuple[float, tuple[float, ...]]] = [(0.0, (0.45, 0.25))]
         if self.detector is None:
             searches += [(0.0, (0.14,)), *((roll, (0.45, 0.25)) for roll in (90.0, 270.0, 180.0))]
         for roll, sizes in searches:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import NormalDist
 
 import numpy as np
 
@@ -13,33 +14,34 @@ from sideface.kcca.kernels import Matrix
 
 _LEAST_EXCEEDING = 20  # comparisons above the last threshold that is measured, not extended
 _KNOTS = 12
+_MORE_SPREAD = 1.1
 
 
 @dataclass(frozen=True)
 class Tail:
     """The score that strangers pass with each chance 10^-decade, for one comparison.
 
-    Past the last measured decade the curve goes on straight, which takes the tail to be
-    exponential. A Gaussian tail falls faster, so this errs on the side of naming nobody.
+    Past the last measured decade it goes on as a Gaussian's tail would, with the spread that its
+    last decade and a half show and a tenth more. Cut two decades short, the shipped engine's
+    curves are extended to within 0.2 of what was measured.
     """
 
     decades: Sequence[float]
     scores: Sequence[float]
-    slope: float
 
     @classmethod
     def measure(cls, scores: Matrix) -> Tail:
-        deepest = max(math.log10(scores.size / _LEAST_EXCEEDING), 1.0)
-        decades = np.linspace(0.05, deepest, _KNOTS)
-        quantiles = np.quantile(scores, 1 - 10**-decades)
-        span = min(1.5, deepest / 2)
-        slope = (quantiles[-1] - np.interp(deepest - span, decades, quantiles)) / span
-        return cls(decades.tolist(), quantiles.tolist(), float(slope))
+        decades = np.linspace(0.05, max(math.log10(scores.size / _LEAST_EXCEEDING), 1.0), _KNOTS)
+        return cls(decades.tolist(), np.quantile(scores, 1 - 10**-decades).tolist())
 
     def score_at(self, chance: float) -> float:
-        decade = -math.log10(chance)
-        beyond = max(decade - self.decades[-1], 0)
-        return float(np.interp(decade, self.decades, self.scores)) + self.slope * beyond
+        decade, last = -math.log10(chance), self.decades[-1]
+        if decade <= last:
+            return float(np.interp(decade, self.decades, self.scores))
+        before = last - min(1.5, last / 2)
+        rise = self.scores[-1] - self.score_at(10**-before)
+        spread = _MORE_SPREAD * rise / (_deviations(last) - _deviations(before))
+        return self.scores[-1] + spread * (_deviations(decade) - _deviations(last))
 
 
 @dataclass(frozen=True)
@@ -81,3 +83,8 @@ def turn_of(yaw: float) -> float:
 
 def _between(pair: Sequence[float], turn: float) -> float:
     return pair[0] + turn * (pair[1] - pair[0])
+
+
+def _deviations(decade: float) -> float:
+    """How far out a Gaussian leaves a share of 10^-decade."""
+    return -NormalDist().inv_cdf(10**-decade)

@@ -41,7 +41,7 @@ class Probe:
 
 
 def gallery_level(cohort_scores: Matrix) -> Matrix:
-    """How much better than strangers at large the gallery as a whole fits a probe.
+    """How much better than strangers at large the gallery as a whole fits a probe, if at all.
 
     People of one studio, family or village all resemble each other. The best and worst scores
     (last axis) are left out, so that the probe's own person does not count against them.
@@ -50,7 +50,7 @@ def gallery_level(cohort_scores: Matrix) -> Matrix:
         return np.zeros(cohort_scores.shape[:-1])
     scores = np.clip(cohort_scores, -_OUTLIER, _OUTLIER)
     middle = scores.sum(axis=-1) - scores.max(axis=-1) - scores.min(axis=-1)
-    return middle / (scores.shape[-1] - 2 + _COHORT_PRIOR)
+    return np.maximum(middle / (scores.shape[-1] - 2 + _COHORT_PRIOR), 0)
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,13 @@ the eyes, z towards the camera.
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-Grid = NDArray[np.float32]
+Grid = NDArray[np.floating[Any]]
 
 _SKINS = np.array([[247, 214, 190], [226, 178, 142], [184, 128, 92], [108, 72, 52]])
 _HAIRS = np.array([[24, 20, 20], [74, 48, 32], [150, 84, 40], [196, 164, 108], [170, 168, 166]])
@@ -57,13 +58,13 @@ def draw_head(person: int, yaw: float = 0.0, shot: int = 0, size: int = 320) -> 
     figure = np.take_along_axis(colour, np.maximum(shown, 0)[..., None], 1)
     backdrop = rng.uniform(175, 225) + rng.uniform(-14, 14, 3) + 9 * y[..., None]
     pixels = np.where(solid[..., None] > 0, figure, backdrop).astype(np.float32)
-    pixels = cv2.GaussianBlur(pixels, (0, 0), size / 500) + rng.normal(0, 0.8, (size, size, 1))
+    grainy = cv2.GaussianBlur(pixels, (0, 0), size / 500) + rng.normal(0, 0.8, (size, size, 1))
 
     landmarks = {
         name: (float((px * cos + pz * sin) * unit + centre[0]), float(py * unit + centre[1]))
         for name, (px, py, pz) in head.landmarks().items()
     }
-    return Drawing(np.clip(pixels, 0, 255).astype(np.uint8), landmarks)
+    return Drawing(np.clip(grainy, 0, 255).astype(np.uint8), landmarks)
 
 
 def _fill_gaps(shown: NDArray[np.intp], depth: Grid) -> NDArray[np.intp]:
@@ -215,11 +216,11 @@ class _Head:
         return np.asarray(noise, np.float32)
 
     def _skin_texture(self, around: Grid, y: Grid) -> Grid:
-        """Fine lines whose coarseness and direction differ by person and by band of the face."""
+        """Fine lines, whose coarseness and direction differ by person and by band of the face."""
         texture = np.zeros((y.shape[0], around.shape[1]), np.float32)
-        for band, height in enumerate((-0.14, 0.1, 0.34, 0.6, 0.88)):
-            coarse, slant = self.traits[22 + 2 * band : 24 + 2 * band]
+        for band, height in enumerate((-0.24, 0.08, 0.22, 0.44, 0.66, 0.88)):
+            coarse, slant, depth = self.traits[22 + 3 * band : 25 + 3 * band]
             blur = 1.25 * 1.6**coarse
             lines = self._noise(around, y, blur * 2.6**slant, blur / 2.6**slant)
-            texture += lines * _bump(y - height, 0.14)
-        return 0.035 * texture
+            texture += lines * 1.7**depth * _bump(y - height, 0.1)
+        return 0.04 * texture

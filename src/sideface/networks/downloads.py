@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sideface.errors import ModelError
-from sideface.runtime import cache_folder, file_digest
+from sideface.networks.runtime import cache_folder, file_digest
 
 
 @dataclass(frozen=True)

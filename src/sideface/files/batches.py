@@ -8,10 +8,10 @@ from pathlib import Path
 
 from sideface.errors import FaceError, PhotoError, UsageError
 from sideface.faces import Face, Landmarks, PhotoResult
-from sideface.folders import PathLike, expand
+from sideface.files.folders import PathLike, expand
+from sideface.files.photos import PhotoLike
+from sideface.files.sources import label_of
 from sideface.parallel import ordered_map
-from sideface.photos import PhotoLike
-from sideface.sources import label_of
 
 Job = Callable[[PhotoLike, Landmarks | None], Sequence[Face]]
 

@@ -9,14 +9,14 @@ from pathlib import Path
 
 from PIL import Image
 
-from sideface import drawing
-from sideface.drawing import AMBER, GREEN, INK, Tile
 from sideface.errors import NotEnrolledError, UsageError
 from sideface.faces import CAUTION, Identification, PhotoResult
+from sideface.files import drawing
+from sideface.files.drawing import AMBER, GREEN, INK, Tile
+from sideface.files.outputs import write_bytes
+from sideface.files.photos import Photo
 from sideface.gallery.gallery import Gallery
-from sideface.outputs import write_bytes
 from sideface.parallel import ordered_map
-from sideface.photos import Photo
 from sideface.pictures import Pixels
 
 MOST_PHOTOS = 300

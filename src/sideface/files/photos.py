@@ -227,7 +227,8 @@ def _array_as_rgb(array: np.ndarray) -> Pixels:
         array = array[..., 0]
     if array.ndim < 2 or array.shape[2:] not in ((), (3,), (4,)) or array.dtype.kind not in "uif":
         raise PhotoError(
-            f"an array must hold numbers as height × width × 3 (RGB), not {array.dtype} {array.shape}"
+            f"an array must hold numbers as height × width × 3 (RGB), not {array.dtype} "
+            f"{array.shape}"
         )
     _check_size(*array.shape[:2])
     pixels = np.ascontiguousarray(array if array.dtype == np.uint8 else _eight_bits(array))

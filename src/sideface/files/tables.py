@@ -16,7 +16,7 @@ from pathlib import Path
 import webencodings
 
 from sideface.errors import DataError
-from sideface.outputs import FORMULA_STARTS
+from sideface.files.outputs import FORMULA_STARTS
 
 MAX_BYTES = 2**30
 

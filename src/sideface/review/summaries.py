@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sideface.faces import CAUTION, Candidate, PhotoResult
+from sideface.files.outputs import csv_bytes, write_bytes
 from sideface.matching.matcher import BELOW_THRESHOLD
-from sideface.outputs import csv_bytes, write_bytes
 
 RANKING_COLUMNS = ("match", "reason", "threshold", "candidate", "score", "runner_up", "its_score")
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from sideface.errors import DataError
-from sideface.photos import holds_photo
+from sideface.files.photos import holds_photo
 
 PathLike = str | os.PathLike[str]
 
@@ -35,7 +35,7 @@ def photos_in(folder: PathLike) -> Iterator[str]:
 def expand(sources: Iterable[PathLike]) -> list[str]:
     """The photos named, with each folder replaced by those in it."""
     photos = []
-    for source in map(os.fspath, sources):
+    for source in (os.fspath(each) for each in sources):
         found = list(photos_in(source)) if os.path.isdir(source) else [source]  # noqa: PTH112
         if not found:
             raise DataError(f"{source} holds no photos; check the path")

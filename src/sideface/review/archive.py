@@ -18,17 +18,17 @@ from typing import Self
 
 import numpy as np
 
-from sideface import sqlite_files
-from sideface.batches import for_each_photo
 from sideface.defaults import DEFAULT_FPIR, DEFAULT_TOP
 from sideface.engines.engine import Engine
 from sideface.errors import DataError
 from sideface.faces import Face, Identification, Landmarks, PhotoResult
-from sideface.folders import PathLike
+from sideface.files import sqlite_files
+from sideface.files.batches import for_each_photo
+from sideface.files.folders import PathLike
+from sideface.files.photos import Photo, PhotoLike
+from sideface.files.sources import label_of
 from sideface.gallery.gallery import Gallery
 from sideface.matching.matcher import Matcher, Probe
-from sideface.photos import Photo, PhotoLike
-from sideface.sources import label_of
 
 APPLICATION_ID = int.from_bytes(b"SdFa")
 FORMAT = 1

@@ -102,7 +102,7 @@ class Network:
             return request, request.get_input_tensor().data, outputs
 
     def _load_or_compile(self, shape: tuple[int, ...]) -> Any:
-        core, (device, settings) = _core(), self._settings()
+        core, (device, settings) = _core(), self.settings()
         processor = core.get_property(device, "FULL_DEVICE_NAME")
         recipe = (self.digest, shape, self._edits, settings, processor, openvino().__version__)
         cached = cache_folder() / f"{hashlib.sha256(repr(recipe).encode()).hexdigest()[:32]}.blob"
@@ -111,7 +111,7 @@ class Network:
         except (OSError, RuntimeError):
             pass  # Not compiled yet, or the copy is damaged.
         try:
-            compiled = core.compile_model(self._read(shape), device, settings)
+            compiled = core.compile_model(self.read(shape), device, settings)
         except RuntimeError as error:
             cause = str(error).strip().splitlines()[-1]
             raise ModelError(f"{self.path} is not a network that can run here: {cause}") from error
@@ -124,7 +124,7 @@ class Network:
             pass  # Without a cache the next start is only slower.
         return compiled
 
-    def _settings(self) -> tuple[str, dict[str, str]]:
+    def settings(self) -> tuple[str, dict[str, str]]:
         device = os.environ.get("SIDEFACE_DEVICE", "CPU").upper()
         if device != "CPU":
             if not any(name.startswith(device) for name in _core().available_devices):
@@ -143,7 +143,7 @@ class Network:
             "ENABLE_CPU_PINNING": "NO",
         }
 
-    def _read(self, shape: tuple[int, ...]) -> Any:
+    def read(self, shape: tuple[int, ...]) -> Any:
         ov = openvino()
         model = _read_model(self.path)
         model.reshape([1, 3, shape[0], shape[1]])
@@ -174,7 +174,7 @@ def inspect_network(path: Path) -> tuple[int, int, bool]:
         ) from error
     if len(sizes) < 2 or not 16 <= math.prod(sizes) == sizes[1] <= 4096:
         raise ModelError(f"{path} is not a face network: its first output is not an embedding")
-    first_steps = []
+    first_steps: list[str] = []
     node = model.get_parameters()[0]
     while len(first_steps) < 8 and "Convolution" not in node.get_type_name():
         following = node.output(0).get_target_inputs()
@@ -189,9 +189,3 @@ def _read_model(path: Path) -> Any:
     for weight in model.get_parameters()[1:]:
         model.remove_parameter(weight)
     return model
-
-
-def worker_count() -> int:
-    """One worker for each core that this process may use."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(cores or 1, 16)

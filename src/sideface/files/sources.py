@@ -11,10 +11,10 @@ from pathlib import Path
 
 from sideface.errors import DataError, UsageError
 from sideface.faces import LANDMARK_NAMES, Face, Landmarks
-from sideface.folders import PathLike, expand, named_as_photo
-from sideface.outputs import csv_bytes
-from sideface.photos import PhotoLike
-from sideface.tables import Row, read_table
+from sideface.files.folders import PathLike, expand, named_as_photo
+from sideface.files.outputs import csv_bytes
+from sideface.files.photos import PhotoLike
+from sideface.files.tables import Row, read_table
 
 MAX_NAME = 255
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".ods")

@@ -1,0 +1,141 @@
+"""Kill enrolments at random, and crowd a gallery: python -m benchmarks.durability [--postgres URL]
+
+Any loss, double or mix-up fails an assertion. The tests run a short version.
+"""
+
+from __future__ import annotations
+
+import argparse
+import json
+import random
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from pathlib import Path
+
+from sideface import Gallery
+from sideface.files import drawing
+from sideface.parallel import ordered_map
+from sideface.synthetic.heads import draw_head
+
+_COMMAND = [sys.executable, "-m", "sideface"]
+
+
+def make_photos(folder: Path, count: int) -> Path:
+    def draw(person: int) -> None:
+        (folder / f"head-{person}.jpg").write_bytes(
+            drawing.encoded(draw_head(person, size=160).pixels)
+        )
+
+    list(ordered_map(draw, range(count)))
+    return folder
+
+
+def _enrol(location: str, *sources: object) -> subprocess.Popen[bytes]:
+    command = [*_COMMAND, "enroll", location, *map(str, sources), "--engine", "paper", "--json"]
+    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+
+
+def _stored(location: str) -> dict[str, int]:
+    """Each person's one photo id."""
+    with Gallery(location) as gallery:
+        people = gallery.people()
+        assert all(person.photos == 1 for person in people), "a photo is doubled"
+        assert len(gallery) == len(people)
+        return {p.person: gallery.photos(p.person)[0].id for p in people}
+
+
+def _assert_complete(location: str, photos: Path) -> None:
+    assert set(_stored(location)) == {path.stem for path in photos.iterdir()}, "somebody is lost"
+    with Gallery(location) as gallery:
+        assert not [finding for finding in gallery.check() if finding.kind == "damage"]
+
+
+def kill_until_done(location: str, photos: Path, rng: random.Random, most_kills: int) -> int:
+    """Run one enrolment again and again, killing it, and then let it finish. Returns the kills."""
+    kills, before = 0, {}
+    while True:
+        with _enrol(location, photos) as process:
+            try:
+                output, _ = process.communicate(
+                    timeout=rng.uniform(0.15, 0.8) if kills < most_kills else 300
+                )
+                break
+            except subprocess.TimeoutExpired:
+                process.kill()
+        kills += 1
+        now = _stored(location)
+        assert before.items() <= now.items(), "work that was done is lost or redone"
+        before = now
+    results = [json.loads(line) for line in output.splitlines()]
+    assert {r["person"] for r in results if r["status"] == "unchanged"} == set(before)
+    _assert_complete(location, photos)
+    return kills
+
+
+def crowd(location: str, photos: Path, writers: int, readers: int) -> int:
+    """All writers enrol the same photos while readers identify them. Returns the answers
+    checked."""
+    paths = sorted(photos.iterdir())
+    working = [_enrol(location, photos) for _ in range(writers)]
+    checked: list[int] = []
+
+    def read() -> None:
+        count = 0
+        while not count or any(process.poll() is None for process in working):
+            with Gallery(location) as gallery:
+                known = {person.person for person in gallery.people()}
+            asked = [path for path in paths if path.stem in known][-20:]
+            if not asked:
+                time.sleep(0.05)
+                continue
+            done = subprocess.run(
+                [*_COMMAND, "identify", location, *asked, "--json"], capture_output=True, check=True
+            )
+            firsts = [
+                json.loads(line)["faces"][0]["candidates"][0]["person"]
+                for line in done.stdout.splitlines()
+            ]
+            assert firsts == [path.stem for path in asked], "a reader got a wrong name"
+            count += len(asked)
+        checked.append(count)
+
+    threads = [threading.Thread(target=read, daemon=True) for _ in range(readers)]
+    for thread in threads:
+        thread.start()
+    outputs = [process.communicate(timeout=300)[0] for process in working]
+    assert [process.returncode for process in working] == [0] * writers
+    for thread in threads:
+        thread.join(300)
+    assert len(checked) == readers, "a reader failed"
+    assert sum(output.count(b'"enrolled"') for output in outputs) == len(paths)
+    _assert_complete(location, photos)
+    return sum(checked)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--kills", type=int, default=200)
+    parser.add_argument("--postgres", metavar="URL", help="an empty database, to be crowded too")
+    args = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        (photos := Path(scratch, "photos")).mkdir()
+        make_photos(photos, 200)
+        rng, kills, rounds = random.Random(0), 0, 0
+        while kills < args.kills:
+            rounds += 1
+            kills += kill_until_done(f"{scratch}/{rounds}.db", photos, rng, args.kills - kills)
+        print(
+            f"{kills} kills in {rounds} enrolments of 200 photos: nothing lost, doubled or redone"
+        )
+        for location in filter(None, (f"{scratch}/crowded.db", args.postgres)):
+            answers = crowd(location, photos, 4, 4)
+            print(
+                f"4 writers and 4 readers, {location.split(':')[0]}: {answers} answers, all right"
+            )
+
+
+if __name__ == "__main__":
+    main()

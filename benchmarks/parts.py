@@ -1,0 +1,118 @@
+"""What each part adds, and the landmarker's error, on unseen people: python -m benchmarks.parts"""
+
+from __future__ import annotations
+
+import collections
+import dataclasses
+from collections.abc import Iterator
+
+import cv2
+import numpy as np
+
+from benchmarks.accuracy import fold_weights, unseen
+from benchmarks.common import print_table
+from sideface import load_engine
+from sideface.datasets.dataset import Sample
+from sideface.engines.bridge import Bridge, plain_bridge
+from sideface.engines.engine import Engine
+from sideface.geometry import NAMES, head_frame
+from sideface.learning.observe import Seen, by_person, observe, roster_of
+from sideface.pictures import Picture
+from training.landmark_labels import cfp_points
+from training.people import FOLDS
+
+
+def variants(engine: Engine) -> Iterator[tuple[str, Engine, int, bool]]:
+    """A name, an engine, how many crops are enrolled, and whether the probe is mirrored too."""
+    (full,) = engine.model.bridges
+
+    def with_bridge(bridge: Bridge) -> Engine:
+        return engine.with_model(dataclasses.replace(engine.model, bridges=(bridge,)))
+
+    plain = with_bridge(plain_bridge(128))
+    yield "Our landmarks and crop; SFace's cosine", plain, 1, False
+    yield "+ four crops at enrolment", plain, 4, False
+    yield "+ the probe's mirror image", plain, 4, True
+    yield "+ centring by view", with_bridge(Bridge(full.parts[:1])), 4, True
+    yield "+ kernel CCA on three bands of the feature map", with_bridge(Bridge(full.parts)), 4, True
+    yield "+ scaling against the crowd (the whole engine)", engine, 4, True
+
+
+def margins(
+    engine: Engine, people: list[list[Seen]], looks: int, mirrored: bool, photos: int
+) -> np.ndarray:
+    """Each profile's score for its own person and for the best other, in each of several
+    galleries."""
+    probes = [
+        (i, one.probe(engine)) for i, own in enumerate(people) for one in own[10:] if one.face
+    ]
+    vectors = np.array([probe.study() if mirrored else probe.glance for _, probe in probes])
+    is_own = np.array([i for i, _ in probes])[:, None] == np.arange(len(people))
+    found = []
+    for start in range(0, 10, photos):
+        fronts = (one for own in people for one in own[start : start + photos])
+        roster = roster_of(
+            engine, (dataclasses.replace(one, looks=one.looks[:looks]) for one in fronts)
+        )
+        scores = vectors @ roster.vectors.T
+        found.append(np.column_stack([scores[is_own], np.where(is_own, -9, scores).max(axis=1)]))
+    return np.vstack(found)
+
+
+def landmark_errors(engine: Engine, seen: list[Seen]) -> Iterator[tuple[tuple[str, str], float]]:
+    """On the points that both give: the labelled eye, the nose and the labelled mouth corner."""
+    shared = [
+        NAMES.index(n) for n in ("left_eye", "right_eye", "nose", "left_mouth", "right_mouth")
+    ]
+    for one in seen:
+        true = cfp_points(one.sample.path)
+        picture = Picture.from_pixels(cv2.imread(str(one.sample.path), cv2.IMREAD_COLOR_RGB))
+        proposals = engine.locator.detector.scan(picture)
+        unit = head_frame(true, one.face.yaw).scale
+        theirs = proposals[0].points if proposals else np.full(5, np.inf)
+        for name, points in (("ours", one.face.points[shared]), ("YuNet", theirs)):
+            errors = np.nan_to_num(np.abs(points - true[shared]), nan=np.inf)[
+                ~np.isnan(true[shared])
+            ]
+            yield (one.pose, name), float(errors.mean() / unit)
+
+
+def main() -> None:
+    results, errors = collections.defaultdict(list), collections.defaultdict(list)
+    for fold in FOLDS:
+        engine = load_engine("sface", fold_weights(fold))
+        photos = sorted(
+            (shot for each in unseen(fold, "cfp") for shot in each), key=lambda shot: shot.path
+        )
+        seen = observe(engine, [Sample(shot.person, shot.path, shot.pose) for shot in photos])
+        assert all(one.face for one in seen), "a photo without a face would have to count as a miss"
+        people = list(by_person(seen).values())
+        for name, variant, looks, mirrored in variants(engine):
+            results[name].append(margins(variant, people, looks, mirrored, 1))
+        for count in (2, 5, 10):
+            results[f"… with {count} frontals enrolled"].append(
+                margins(engine, people, 4, True, count)
+            )
+        for key, error in landmark_errors(engine, seen):
+            errors[key].append(error)
+
+    def row(name: str) -> tuple[str, str, str]:
+        own, other = np.vstack(results[name]).T
+        return (
+            name,
+            f"{np.mean(own <= other):.1%}",
+            f"{np.mean((own > other) & (own > np.quantile(other, 0.99))):.1%}",
+        )
+
+    print_table(("CFP profiles", "Rank-1 misses", "Named at 1% of strangers"), map(row, results))
+    print_table(
+        ("Landmarks", "Median error", "Errors over 10%"),
+        (
+            (", ".join(key), f"{np.median(own):.1%}", f"{np.mean(np.array(own) > 0.1):.1%}")
+            for key, own in errors.items()
+        ),
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,78 @@
+"""The speed of LOOLP, the σ grid and `fit`: python -m benchmarks.research [--grid]"""
+
+from __future__ import annotations
+
+import argparse
+import dataclasses
+import resource
+import tempfile
+import warnings
+from collections.abc import Iterator
+
+import numpy as np
+from sklearn.cross_decomposition import CCA
+from sklearn.decomposition import KernelPCA
+
+from benchmarks.common import SIDEFACE, print_table, run, timed
+from sideface import load_engine
+from sideface.datasets.reading import read_dataset
+from sideface.evaluation import loolp
+from sideface.evaluation.paper_pairs import BEST_KERNELS, PaperPairs
+from sideface.evaluation.splits import Cast, first_of_each_pose
+from sideface.learning.fitting import fit_seen
+from sideface.learning.observe import observe
+from training.people import CFP
+
+
+def one_fold_in_scikit_learn(pairs: loolp.Pairs) -> None:
+    views = zip((pairs.frontals[1:], pairs.profiles[1:]), BEST_KERNELS, strict=True)
+    scores = [
+        KernelPCA(99, kernel="rbf", gamma=0.5 / k.sigma**2).fit_transform(v) for v, k in views
+    ]
+    with warnings.catch_warnings(action="ignore"):
+        CCA(99).fit(*scores)
+
+
+def rows(grid: bool) -> Iterator[tuple[str, str]]:
+    engine = load_engine("paper")
+    seen = observe(engine, first_of_each_pose(read_dataset(CFP).samples))
+    pairs = PaperPairs(Cast.of(seen, 200, one_pair_each=True)).pairs()
+    ours, _ = timed(loolp.distances, pairs, BEST_KERNELS)
+    yield "One 200-fold LOOLP", f"{ours:.2f} s"
+    theirs = 200 * np.median([timed(one_fold_in_scikit_learn, pairs)[0] for _ in range(3)])
+    yield "scikit-learn's KernelPCA + CCA, 200 × one fold", f"{theirs:.0f} s ({theirs / ours:.0f}×)"
+
+    # Each made-up pair is a blend of two real ones.
+    rng, real, many = np.random.default_rng(0), seen, []
+    for person in range(10_000):
+        first, second = 2 * rng.choice(len(real) // 2, 2, replace=False)
+        for a, b in zip(real[first : first + 2], real[second : second + 2], strict=True):
+            if a.face and b.face:
+                looks = (a.looks + b.looks) / 2 + rng.normal(0, 0.01, a.looks.shape).astype(
+                    np.float16
+                )
+                many.append(
+                    dataclasses.replace(
+                        a, sample=dataclasses.replace(a.sample, person=str(person)), looks=looks
+                    )
+                )
+    seconds, fitted = timed(fit_seen, engine, many)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+    yield (
+        f"`fit` on {fitted.people:,} described pairs, paper engine",
+        f"{seconds:.0f} s, {peak:.1f} GB",
+    )
+    if grid:
+        with tempfile.TemporaryDirectory() as scratch:
+            ran = run(*SIDEFACE, "study", CFP, "--out", scratch)
+        yield "`study` with the 100 × 100 σ grid, 200 pairs", f"{ran.seconds / 60:.1f} min"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--grid", action="store_true", help="also the whole study, which is long")
+    print_table(("Job", "Measured"), rows(parser.parse_args().grid))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,127 @@
+"""Search in a very large gallery: python -m benchmarks.scale [--people N] [--postgres URL]
+
+The people are synthetic: templates drawn from a Gaussian with the mean and covariance of real ones.
+"""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import dataclasses
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.common import SIDEFACE, print_table, run, timed
+from sideface import Gallery
+from sideface.datasets.dataset import Sample
+from sideface.engines.engine import Engine
+from sideface.faces import face_at
+from sideface.gallery.records import Record
+from sideface.gallery.session import Session
+from sideface.geometry import average_face
+from sideface.kcca.kernels import Matrix
+from sideface.learning.observe import observe
+from sideface.parallel import single_threaded_libraries
+from training.people import shots
+
+_BATCH = 20_000
+
+
+def fill(location: str, count: int, like: Matrix | None = None) -> Matrix:
+    """Add synthetic people, without crops, through the store. Returns their vectors."""
+    rng, vectors = np.random.default_rng(0), []
+    record = Record("", "", face_at(60 * average_face(0) + 99, 0, (200, 200)), "", 0, 0, 0, b"")
+    with contextlib.closing(Session(location, None)) as session:
+        engine, store = session.engine, session.store
+        (bridge,) = engine.model.bridges
+        like = rng.normal(size=(500, bridge.size)) if like is None else like
+        mixing = np.linalg.cholesky(np.cov(like, rowvar=False) + 1e-9 * np.eye(bridge.size))
+        for start in range(0, count, _BATCH):
+            drawn = (
+                like.mean(0) + rng.normal(size=(min(_BATCH, count - start), bridge.size)) @ mixing.T
+            )
+            vectors.append(bridge.finish(drawn.astype(np.float32), probe=False))
+            with session.writing(engine):
+                for number, (template, vector) in enumerate(
+                    zip(drawn, vectors[-1], strict=True), start
+                ):
+                    person = store.add_person(f"synthetic {number}")
+                    store.add_face(
+                        person, dataclasses.replace(record, digest=str(number)), template[None]
+                    )
+                    store.set_vector(person, 0.0, vector)
+    return np.vstack(vectors)
+
+
+def rows(location: str, count: int) -> Iterator[tuple[str, str]]:
+    import faiss
+
+    cfp = [shot for shot in shots() if shot.source == "cfp"]
+    fronts = [shot for shot in cfp if shot.pose == "frontal" and shot.path.stem <= "04"]
+    sides = [shot for shot in cfp if shot.pose == "profile" and shot.path.stem <= "02"]
+    with Gallery(location) as gallery:
+        engine: Engine = gallery.engine
+        real, asked = (
+            observe(engine, [Sample(s.person, str(s.path)) for s in each])
+            for each in (fronts, sides)
+        )
+        # Half of the probes' people are enrolled, and the other half are strangers.
+        gallery.enroll_many((shot.person, shot.path) for shot in fronts[:600:4])
+    with contextlib.closing(Session(location, None)) as session, session.reading() as state:
+        names, _, vectors = session.store.vectors(range(state.people + 1))
+    seconds, synthetic = timed(
+        fill,
+        location,
+        count - len(names),
+        np.vstack([engine.templates(*s.described) for s in real]),
+    )
+    yield "Filling it", f"{seconds:.0f} s"
+
+    flat = faiss.IndexFlatIP(synthetic.shape[1])
+    flat.add(np.vstack([vectors, synthetic]))
+    names += [f"synthetic {number}" for number in range(len(synthetic))]
+    probes = np.array([one.probe(engine).glance for one in asked if one.face])
+    exact = [names[i] for i in flat.search(probes, 1)[1][:, 0]]
+    with Gallery(location) as gallery, single_threaded_libraries():
+        seconds, (_, matcher) = timed(gallery.matcher)
+        yield "Opening it first, which builds any index", f"{seconds:.1f} s"
+        times, answers = zip(*(timed(matcher.rank, probe, 1.0) for probe in probes), strict=True)
+        yield (
+            "One search, median / 99th percentile",
+            "{:.1f} / {:.1f} ms".format(*1000 * np.percentile(times, [50, 99])),
+        )
+        agree = np.array(
+            [found[0].person == name for (found, _), name in zip(answers, exact, strict=True)]
+        )
+        yield f"First candidate of exact search, {len(probes)} profiles", f"{agree.mean():.1%}"
+        times = [timed(flat.search, probe[None], 5)[0] for probe in probes[:20]]
+        yield "FAISS flat search, median", f"{1000 * np.median(times):.1f} ms"
+        named = [found[0].score >= threshold for found, threshold in answers[300:]]
+        yield "Strangers past the threshold", f"{sum(named)} of {len(named)}"
+    for label, command in (
+        ("Cold `identify`", ("identify", location, sides[0].path)),
+        ("Enrolling one more", ("enroll", location, fronts[-1].path, "--name", "one more")),
+        ("Cold `identify` after that", ("identify", location, sides[0].path)),
+        ("`forget`", ("forget", location, "one more", "--yes")),
+    ):
+        ran = run(*SIDEFACE, *command)
+        yield label, f"{ran.seconds:.2f} s, {ran.megabytes:.0f} MB"
+    if Path(location).exists():
+        yield "File size, without crops", f"{Path(location).stat().st_size / 1e9:.1f} GB"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--people", type=int, default=1_000_000)
+    parser.add_argument("--postgres", metavar="URL", help="an empty database, in place of SQLite")
+    args = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        location = args.postgres or f"{scratch}/people.db"
+        print_table((f"{args.people:,} people", "Measured"), rows(location, args.people))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,195 @@
+"""Speed beside the tuned stock pipeline, in the same run: python -m benchmarks.speed
+
+Every time is the median of several, and includes starting the process, except for REST, whose
+server is already running. The networks have been compiled once before.
+"""
+
+from __future__ import annotations
+
+import argparse
+import shutil
+import statistics
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from benchmarks.common import SIDEFACE, STOCK, print_table, run, timed
+from benchmarks.rest import serving
+from training.people import CFP, LONDON, SHARED
+
+_PYTHON = """
+import sys, sideface
+with sideface.Gallery(sys.argv[1]) as gallery:
+    gallery.enroll_many(sideface.read_sources([sys.argv[2]]))
+    for result in gallery.identify_many(sys.argv[3]):
+        print(len(result.faces))
+"""
+
+Maker = Callable[[Path, Path], object]
+
+
+def _grainy(image: Image.Image, path: Path) -> None:
+    """An enlargement is smoother than a camera's photo, and would decode too fast without grain."""
+    grain = np.random.default_rng(0).integers(0, 7, (image.height, image.width, 1), np.uint8)
+    Image.fromarray(np.minimum(np.asarray(image), 249) + grain).save(path, quality=90)
+
+
+def _fill(folder: Path, sources: list[Path], count: int, make: Maker = shutil.copy) -> None:
+    """Each source is made once, and then copied with a byte more each time."""
+    folder.mkdir(parents=True)
+    for number in range(count):
+        path = folder / f"{number:04}.jpg"
+        if number < len(sources):
+            make(sources[number], path)
+        else:
+            path.write_bytes((folder / f"{number - len(sources):04}.jpg").read_bytes() + b"\0")
+
+
+def make_inputs(root: Path, wanted: list[str]) -> Iterator[tuple[str, Path, list[str]]]:
+    """Each workload's name, its folder with fronts/ and probes/, and the stock script's options."""
+    fronts, sides = (
+        sorted(LONDON.glob("neutral_front/*.jpg")),
+        sorted(LONDON.glob("*_profile/*.jpg")),
+    )
+    everyone = sorted(LONDON.glob("smiling_*/*.jpg"))
+
+    def doubled(source: Path, path: Path) -> None:
+        original = SHARED / "data/london-full-size" / source.relative_to(LONDON)
+        if original.exists():
+            shutil.copy(original, path)
+        else:
+            _grainy(Image.open(source).resize((1350, 1350)), path)
+
+    def twelve_megapixels(source: Path, path: Path) -> None:
+        _grainy(Image.open(source).resize((4000, 4000)).crop((0, 500, 4000, 3500)), path)
+
+    def group(source: Path, path: Path) -> None:
+        photo, rng = Image.new("RGB", (2025, 1350)), np.random.default_rng(int(path.stem))
+        for place, member in enumerate(rng.choice(everyone, 6, replace=False)):
+            photo.paste(Image.open(member), (place % 3 * 675, place // 3 * 675))
+        photo.save(path, quality=90)
+
+    crops = (
+        sorted(CFP.glob("Data/Images/2*/frontal/01.jpg")),
+        sorted(CFP.glob("Data/Images/2*/profile/*.jpg")),
+    )
+    workloads = {
+        "1350": ("100 + 400 photos of 1350 px", (fronts, 100, doubled), (sides[::2], 400, doubled)),
+        "crops": ("100 + 400 tight crops", (crops[0], 100), (crops[1], 400)),
+        "12mp": (
+            "20 + 80 photos of 12 megapixels",
+            (fronts[:10], 20, twelve_megapixels),
+            (sides[:10], 80, twelve_megapixels),
+        ),
+        "groups": ("68 portraits + 100 groups of six", (fronts, 68), (everyone[:50], 100, group)),
+    }
+    for key in wanted:
+        name, enrolled, probes = workloads[key]
+        _fill(root / key / "fronts", *enrolled)
+        _fill(root / key / "probes", *probes)
+        yield name, root / key, ["--all-faces"] if key == "groups" else []
+
+
+def workload_row(name: str, folder: Path, options: list[str], repeats: int) -> list[str]:
+    fronts, probes, gallery = folder / "fronts", folder / "probes", folder / "people.db"
+    faces = {}
+
+    def stock() -> float:
+        ran = run(*STOCK, fronts, probes, *options)
+        faces["stock"] = sum(len(line["faces"]) for line in ran.lines)
+        return ran.seconds
+
+    def command() -> float:
+        enrolling, naming = (
+            run(*SIDEFACE, "enroll", gallery, fronts),
+            run(*SIDEFACE, "identify", gallery, probes, "--json"),
+        )
+        faces["ours"] = sum(len(line["faces"]) for line in naming.lines)
+        return enrolling.seconds + naming.seconds
+
+    def python() -> float:
+        return run(sys.executable, "-c", _PYTHON, gallery, fronts, probes).seconds
+
+    def rest() -> float:
+        with serving(gallery) as server:
+            return timed(
+                lambda: (
+                    server.post_all(
+                        "enroll",
+                        [
+                            {"photo": p.read_bytes(), "person": p.stem.encode()}
+                            for p in fronts.iterdir()
+                        ],
+                    ),
+                    server.post_all(
+                        "identify", [{"photo": p.read_bytes()} for p in probes.iterdir()]
+                    ),
+                )
+            )[0]
+
+    times: dict[Callable[[], float], list[float]] = {
+        way: [] for way in (stock, command, python, rest)
+    }
+    for _ in range(repeats):
+        for way, own in times.items():
+            gallery.unlink(missing_ok=True)
+            own.append(way())
+    base, *ours = map(statistics.median, times.values())
+    return [
+        name,
+        f"{base:.2f} s",
+        *(f"{t:.2f} s ({base / t:.1f}×)" for t in ours),
+        f"{faces['ours']} / {faces['stock']}",
+    ]
+
+
+def small_rows(root: Path) -> Iterator[tuple[str, str, str]]:
+    full = SHARED / "data/london-full-size"
+    _fill(root / "fronts", sorted(full.glob("neutral_front/*.jpg")), 1)
+    _fill(root / "probes", sorted(full.glob("neutral_left_profile/*.jpg")), 1)
+    _fill(root / "many", sorted(CFP.glob("Data/Images/*/*/*.jpg")), 4000)
+    gallery = root / "people.db"
+    run(*SIDEFACE, "enroll", gallery, root / "fronts")
+
+    def median(*command: object) -> str:
+        return f"{statistics.median(run(*command).seconds for _ in range(7)):.2f} s"
+
+    one = (*SIDEFACE, "identify", gallery, root / "probes")
+    yield "One photo, cold command", median(*one), median(*STOCK, root / "fronts", root / "probes")
+    first = run(*one, env={"SIDEFACE_CACHE": str(root / "empty")})
+    yield "… the very first time, compiling the networks", f"{first.seconds:.2f} s", ""
+    yield "`sideface --help`", median(*SIDEFACE, "--help"), ""
+    yield (
+        "Memory for a folder of 4,000 photos",
+        f"{run(*SIDEFACE, 'identify', gallery, root / 'many').megabytes:.0f} MB",
+        "",
+    )
+
+
+def main() -> None:
+    keys = ["1350", "crops", "12mp", "groups"]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=[*keys, "small"], default=[*keys, "small"])
+    parser.add_argument("--repeats", type=int, default=3)
+    args = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        inputs = make_inputs(Path(scratch), [key for key in args.only if key != "small"])
+        header = (
+            "Enrol + identify",
+            "Tuned stock",
+            "Command",
+            "Python",
+            "REST",
+            "Faces, ours / stock",
+        )
+        print_table(header, (workload_row(*each, args.repeats) for each in inputs))
+        if "small" in args.only:
+            print_table(("", "sideface", "Tuned stock"), small_rows(Path(scratch)))
+
+
+if __name__ == "__main__":
+    main()

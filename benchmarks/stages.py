@@ -1,0 +1,104 @@
+"""Where one core's time goes for a photo of 1350 px: python -m benchmarks.stages
+
+A network's limit is its multiply-adds at the rate of a large matrix product in the same runtime
+and precision. A JPEG's is libjpeg-turbo decoding it at 1/8 size, which is nearly all entropy
+coding.
+"""
+
+from __future__ import annotations
+
+import statistics
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+import sideface
+from benchmarks.common import print_table, timed
+from sideface.engines.quality import flaw_of
+from sideface.files.photos import Photo
+from sideface.networks.runtime import Network, openvino
+from sideface.parallel import single_threaded_libraries
+from training.people import LONDON, SHARED
+
+
+def milliseconds(work: Callable[[], object]) -> float:
+    return 1000 * statistics.median(timed(work)[0] for _ in range(60))
+
+
+def limit(network: Network, shape: tuple[int, int, int]) -> float:
+    ov, rows, size = openvino(), 2048, 1024
+    given = ov.opset13.parameter([rows, size], np.float32)
+    product = ov.opset13.matmul(
+        given, np.random.default_rng(0).random((size, size), np.float32), False, False
+    )
+    request = (
+        ov.Core()
+        .compile_model(ov.Model(product, [given]), *network.settings())
+        .create_infer_request()
+    )
+    per_operation = milliseconds(lambda: request.infer(share_outputs=True)) / (rows * size * size)
+    operations = 0
+    for node in network.read(shape).get_ops():
+        if "Convolution" in node.get_type_name() or node.get_type_name() == "MatMul":
+            weights = np.prod(list(node.input(1).get_shape()))
+            operations += weights * np.prod(list(node.output(0).get_shape())[2:])
+    return operations * per_operation
+
+
+def main() -> None:
+    path = sorted(SHARED.glob("data/london-full-size/neutral_left_profile/*.jpg"))[0]
+    data = path.read_bytes()
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        sideface.Gallery(Path(scratch, "g.db")) as gallery,
+    ):
+        gallery.enroll_many((photo.stem, photo) for photo in LONDON.glob("neutral_front/*.jpg"))
+        (engine, matcher), picture = gallery.matcher(), Photo(data).picture()
+        locator, describer = engine.locator, engine.describer
+        (face,), (proposal, *_) = locator.find(picture), locator.detector.scan(picture)
+        rows, probe = describer.describe(picture, face, 0), engine.probe(picture, face)
+        eighth = np.frombuffer(data, np.uint8), cv2.IMREAD_REDUCED_GRAYSCALE_8
+        with single_threaded_libraries():
+            stages = [
+                (
+                    "Decode",
+                    lambda: Photo(data).picture().level(2),
+                    milliseconds(lambda: cv2.imdecode(*eighth)),
+                ),
+                (
+                    "Detect",
+                    lambda: locator.detector.scan(picture),
+                    limit(locator.detector.network, (352, 352, 3)),
+                ),
+                (
+                    "Landmarks, two passes",
+                    lambda: locator.faces(picture, [locator.confirm(picture, proposal)]),
+                    2 * limit(locator.landmarker.network, (64, 64, 3)),
+                ),
+                (
+                    "Crop and SFace",
+                    lambda: describer.describe(picture, face, 0),
+                    limit(describer.network, (112, 112, 3)),
+                ),
+                (
+                    "Quality and bridge",
+                    lambda: (flaw_of(picture, face), engine.probe_vector(rows, face)),
+                    None,
+                ),
+                ("Search 68 people and decide", lambda: matcher.identify([probe]), None),
+                ("The whole call", lambda: gallery.identify(data), None),
+            ]
+            print_table(
+                ("Stage", "ms", "Limit, ms"),
+                (
+                    (name, f"{milliseconds(work):.2f}", f"{least:.2f}" if least else "")
+                    for name, work, least in stages
+                ),
+            )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""What users bring and get: photos, folders, tables and pictures."""

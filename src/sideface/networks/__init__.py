@@ -1,0 +1,1 @@
+"""Fetch the pretrained networks, and run networks."""

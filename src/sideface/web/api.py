@@ -1,0 +1,143 @@
+"""The routes that name faces and look after the gallery."""
+
+import functools
+import unicodedata
+from typing import Annotated
+
+from fastapi import APIRouter, Form, Query, Response, UploadFile
+from pydantic import BaseModel
+
+from sideface.comparing import locate_faces, verify
+from sideface.defaults import DEFAULT_FPIR, DEFAULT_TOP
+from sideface.errors import UsageError
+from sideface.faces import Identification, Verification
+from sideface.files.batches import result_of
+from sideface.files.photos import Photo
+from sideface.files.sources import Entry
+from sideface.gallery.gallery import Gallery
+from sideface.gallery.store import Person
+from sideface.web.common import JPEG, as_jpeg, as_json, in_worker, parsed_landmarks, preview
+
+LandmarksField = Annotated[
+    str | None, Form(description='Hand-placed landmarks as JSON: {"nose": [x, y], ...}')
+]
+Fpir = Annotated[float, Query(ge=1e-12, lt=1, description="The share of strangers who get a name.")]
+Id = Annotated[int | None, Query(ge=0, lt=2**63, description="The id of an enrolled photo.")]
+
+
+class Identified(BaseModel):
+    image: str
+    error: str | None
+    faces: list[Identification]
+
+
+class People(BaseModel):
+    total: int
+    people: list[Person]
+
+
+def photo_routes(gallery: Gallery) -> APIRouter:
+    router = APIRouter()
+
+    @router.post("/identify", response_model=Identified)
+    async def identify(
+        photo: UploadFile,
+        landmarks: LandmarksField = None,
+        top: Annotated[int, Query(ge=1, le=1000)] = DEFAULT_TOP,
+        fpir: Fpir = DEFAULT_FPIR,
+    ) -> Response:
+        """Name each face. A photo that cannot be read gets this same object, with status 422."""
+        job, data = functools.partial(gallery.identify, top=top, fpir=fpir), await photo.read()
+        placed = parsed_landmarks(landmarks)
+        result = await in_worker(lambda: result_of(job, data, placed, photo.filename or ""))
+        return as_json(result.to_json(), 422 if result.error else 200)
+
+    @router.post("/verify", response_model=Verification)
+    async def verify_pair(
+        first: UploadFile, second: UploadFile, fpir: Fpir = DEFAULT_FPIR
+    ) -> Response:
+        """Say whether two photos show the same person."""
+        photos = await first.read(), await second.read()
+        result = await in_worker(lambda: verify(*photos, engine=gallery.engine, fpir=fpir))
+        return as_json(result.to_json())
+
+    @router.post("/enroll")
+    async def enroll(
+        photo: UploadFile,
+        person: Annotated[str, Form()],
+        landmarks: LandmarksField = None,
+        face: Annotated[
+            int | None, Form(ge=0, description="Which face of /identify, from 0.")
+        ] = None,
+    ) -> Response:
+        """Add the photo's main face, or the one chosen, to a person."""
+        data, placed = await photo.read(), parsed_landmarks(landmarks)
+
+        def work() -> dict[str, str | None]:
+            chosen = None
+            if face is not None and not placed:
+                faces = locate_faces(data, engine=gallery.engine)
+                if face >= len(faces):
+                    raise UsageError(f"the photo has {len(faces)} faces, counted from 0")
+                chosen = faces[face]
+            return gallery.enroll_entry(Entry(person, data, placed, chosen)).to_json()
+
+        return as_json({**await in_worker(work), "image": photo.filename})
+
+    @router.post("/preview", responses=JPEG, response_class=Response)
+    async def upright_copy(photo: UploadFile, page: Annotated[int, Query(ge=1)] = 1) -> Response:
+        """The upright photo as a JPEG; the Photo-Width and Photo-Height headers give its size."""
+        data = await photo.read()
+        return await in_worker(lambda: preview(Photo(data).picture(page)))
+
+    return router
+
+
+def people_routes(gallery: Gallery) -> APIRouter:
+    router = APIRouter()
+
+    @functools.lru_cache(1)
+    def listing(_revision: int) -> list[tuple[str, Person]]:
+        return [(_folded(person.person), person) for person in gallery.people()]
+
+    @router.get("/people", response_model=People)
+    def people(
+        search: str = "",
+        offset: Annotated[int, Query(ge=0)] = 0,
+        limit: Annotated[int | None, Query(ge=1)] = None,
+    ) -> Response:
+        """The people whose names hold `search`, whatever its case and accents."""
+        wanted = _folded(search)
+        found = [person for name, person in listing(gallery.revision) if wanted in name]
+        return as_json({"total": len(found), "people": [vars(p) for p in found[offset:][:limit]]})
+
+    @router.delete("/people")
+    def forget(person: str, photo: Id = None) -> dict[str, int]:
+        """Erase a person, or one of their photos."""
+        erased = gallery.forget(person, photo)
+        listing.cache_clear()
+        return {"erased": erased}
+
+    @router.patch("/people", status_code=204)
+    def rename(person: str, name: str) -> None:
+        """Give a person another name."""
+        gallery.rename(person, name)
+
+    @router.get("/photos")
+    def photos(person: str) -> Response:
+        """A person's enrolled photos."""
+        return as_json(
+            [{"id": p.id, "image": p.image, **p.face.to_json()} for p in gallery.photos(person)]
+        )
+
+    @router.get("/portrait", responses=JPEG, response_class=Response)
+    def portrait(person: str = "", photo: Id = None) -> Response:
+        """A small picture of an enrolled photo, or of a person's first."""
+        return as_jpeg(gallery.portrait(gallery.photos(person)[0].id if photo is None else photo))
+
+    return router
+
+
+def _folded(text: str) -> str:
+    plain = unicodedata.normalize("NFKD", text.strip().casefold())
+    return "".join(letter for letter in plain if not unicodedata.combining(letter))

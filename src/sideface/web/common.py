@@ -1,0 +1,51 @@
+"""What the API's routes share."""
+
+from __future__ import annotations
+
+import asyncio
+import json
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+from fastapi import Response
+
+from sideface.errors import UsageError
+from sideface.faces import Landmarks
+from sideface.files import drawing
+from sideface.parallel import worker_count
+from sideface.pictures import Picture, Pixels
+
+Result = TypeVar("Result")
+
+JPEG: dict[int | str, dict[str, Any]] = {200: {"content": {"image/jpeg": {}}}}
+
+_PREVIEW = 2400
+_workers = ThreadPoolExecutor(worker_count())
+
+
+async def in_worker(work: Callable[[], Result]) -> Result:
+    """Work on photos runs on one thread a core, however many clients wait."""
+    return await asyncio.get_running_loop().run_in_executor(_workers, work)
+
+
+def as_json(value: Any, status: int = 200) -> Response:
+    """In ASCII, which can also carry a file name that is not valid Unicode."""
+    return Response(json.dumps(value), status, media_type="application/json")
+
+
+def as_jpeg(pixels: Pixels, headers: dict[str, str] | None = None) -> Response:
+    return Response(drawing.encoded(pixels), 200, headers, "image/jpeg")
+
+
+def preview(picture: Picture) -> Response:
+    """The upright photo in a form that any browser shows, with the original's size."""
+    size = {"Photo-Width": str(picture.width), "Photo-Height": str(picture.height)}
+    return as_jpeg(drawing.scaled(picture, _PREVIEW), size)
+
+
+def parsed_landmarks(text: str | None) -> Landmarks | None:
+    try:
+        return json.loads(text) if text else None
+    except (ValueError, RecursionError):
+        raise UsageError('landmarks must be JSON such as {"nose": [120, 140], ...}') from None

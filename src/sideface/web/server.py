@@ -1,0 +1,127 @@
+"""Put the routes and the page together, and run them."""
+
+from __future__ import annotations
+
+import contextlib
+import ipaddress
+import os
+import re
+import secrets
+import socket
+from collections.abc import Callable
+from pathlib import Path
+from urllib.parse import quote
+
+import uvicorn
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.staticfiles import StaticFiles
+from starlette.exceptions import HTTPException
+from starlette.formparsers import MultiPartParser
+from starlette.types import ASGIApp
+
+from sideface.datasets.labelling import Labels
+from sideface.errors import GalleryError, ModelError, NotEnrolledError, SidefaceError, UsageError
+from sideface.faces import CAUTION
+from sideface.gallery.gallery import Gallery
+from sideface.parallel import single_threaded_libraries
+from sideface.review.archive import Archive
+from sideface.review.queue import Review
+from sideface.version import VERSION
+from sideface.web.api import people_routes, photo_routes
+from sideface.web.common import as_json
+from sideface.web.guard import MAX_UPLOAD, Guard
+from sideface.web.tasks import label_routes, review_routes
+
+_STATUS = ((NotEnrolledError, 404), (GalleryError, 409), (ModelError, 409), (SidefaceError, 422))
+
+# An upload stays in memory, so that no probe ever reaches the disk.
+MultiPartParser.spool_max_size = MAX_UPLOAD
+
+
+def make_app(
+    gallery: Gallery, token: str, review: Review | None = None, labels: Labels | None = None
+) -> ASGIApp:
+    app = FastAPI(
+        title="sideface",
+        description=CAUTION,
+        version=VERSION,
+        openapi_url="/api/openapi.json",
+        docs_url=None,
+        redoc_url=None,
+        exception_handlers=dict.fromkeys(
+            (SidefaceError, HTTPException, RequestValidationError), _explain
+        ),
+    )
+
+    @app.get("/api/health")
+    def health() -> Response:
+        """Answers once the gallery does."""
+        state = {"status": "ok", "version": VERSION, "people": len(gallery)}
+        about = {"gallery": Path(gallery.label).name, "note": gallery.engine.model.note}
+        return as_json({**state, **about, "review": bool(review), "labels": bool(labels)})
+
+    routers = [photo_routes(gallery), people_routes(gallery)]
+    routers += [review_routes(review)] if review else []
+    routers += [label_routes(labels, gallery)] if labels else []
+    for router in routers:
+        app.include_router(router, prefix="/api")
+    app.mount("/", StaticFiles(directory=Path(__file__).parent / "static", html=True))
+
+    description = app.openapi()
+    description["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+    description["security"] = [{"token": []}]
+    return Guard(app, token)
+
+
+def serve(
+    gallery: Gallery,
+    host: str,
+    port: int,
+    cache: Path | None,
+    labelling: tuple[Path, Path] | None,
+    announce: Callable[[str], None],
+) -> None:
+    token = os.environ.get("SIDEFACE_TOKEN") or secrets.token_urlsafe(24)
+    if not re.fullmatch(r"[!-~]+", token):
+        raise UsageError("SIDEFACE_TOKEN may hold only ASCII letters, digits and punctuation")
+    with contextlib.ExitStack() as stack:
+        review = (
+            Review(gallery, stack.enter_context(Archive(cache, create=False))) if cache else None
+        )
+        labels = Labels(*labelling) if labelling else None
+        listener = stack.enter_context(_listen(host, port))
+        gallery.create()
+        gallery.engine.prepare()
+        app = make_app(gallery, token, review, labels)
+        address, port = listener.getsockname()[:2]
+        if not ipaddress.ip_address(address).is_loopback:
+            announce("Other machines can reach this, unencrypted; put a TLS proxy in front of it.")
+        shown = f"[{address}]" if ":" in address else address.replace("0.0.0.0", "127.0.0.1")
+        announce(f"{gallery.label}: {len(gallery):,} enrolled. Open this link; Ctrl-C stops it.")
+        print(f"http://{shown}:{port}/#token={quote(token, safe='')}", flush=True)
+        config = uvicorn.Config(app, log_level="error", lifespan="off", timeout_graceful_shutdown=5)
+        with single_threaded_libraries(), contextlib.suppress(KeyboardInterrupt):
+            uvicorn.Server(config).run([listener])
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family)
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "no such host"
+        raise SidefaceError(
+            f"cannot listen on {host}, port {port} ({cause}); choose another --port or --host"
+        ) from error
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+async def _explain(_: Request, error: Exception) -> Response:
+    if isinstance(error, HTTPException):
+        return as_json({"error": error.detail}, error.status_code)
+    if isinstance(error, RequestValidationError):
+        problems = (f"{problem['loc'][-1]}: {problem['msg']}" for problem in error.errors())
+        return as_json({"error": "; ".join(problems)}, 422)
+    return as_json({"error": str(error)}, next(s for kind, s in _STATUS if isinstance(error, kind)))

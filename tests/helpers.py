@@ -1,0 +1,92 @@
+import contextlib
+import functools
+import io
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from PIL import Image
+
+from sideface.synthetic.heads import draw_head
+
+ROOT = Path(__file__).resolve().parent.parent
+SHARED = Path(os.environ.get("SIDEFACE_SHARED", ROOT.parent / "shared"))
+COMMAND = [sys.executable, "-m", "sideface"]
+
+
+@functools.cache
+def drawing(person, yaw=0, shot=0):
+    return draw_head(person, yaw, shot, size=256)
+
+
+@functools.cache
+def head(person, yaw=0, shot=0):
+    """A made-up person's photo, as JPEG bytes."""
+    return encode(Image.fromarray(drawing(person, yaw, shot).pixels), "JPEG", quality=92)
+
+
+def true_landmarks(person, yaw=0, shot=0):
+    points = drawing(person, yaw, shot).landmarks
+    eyes = {"eye": points["right_eye" if yaw < 0 else "left_eye"]} if yaw else {}
+    eyes = eyes or {name: points[name] for name in ("left_eye", "right_eye")}
+    return eyes | {name: points[name] for name in ("nose", "mouth", "chin")}
+
+
+def save_head(path, *who):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(head(*who))
+    return path
+
+
+def encode(image, kind, **options):
+    file = io.BytesIO()
+    image.save(file, kind, **options)
+    return file.getvalue()
+
+
+def blank(size=(200, 200)):
+    return encode(Image.new("RGB", size, (120, 140, 160)), "JPEG")
+
+
+def run(*arguments, status=0, env=None, **options):
+    """Run the command as a user would. It must never show a traceback."""
+    done = subprocess.run(
+        [*COMMAND, *map(str, arguments)],
+        capture_output=True,
+        text=True,
+        stdin=subprocess.DEVNULL,
+        env={**os.environ, **(env or {})},
+        timeout=240,
+        **options,
+    )
+    assert "Traceback" not in done.stderr, done.stderr
+    assert done.returncode == status, done.stderr
+    return done
+
+
+def lines(done):
+    return [json.loads(line) for line in done.stdout.splitlines()]
+
+
+def best(faces):
+    return faces[0].candidates[0].person
+
+
+@contextlib.contextmanager
+def serving(*arguments):
+    """The base URL of a server on a free loopback port, whose token is "secret"."""
+    server = subprocess.Popen(
+        [*COMMAND, "serve", *map(str, arguments), "--port", "0"],
+        stdout=subprocess.PIPE,
+        env={**os.environ, "SIDEFACE_TOKEN": "secret"},
+        text=True,
+    )
+    with server:
+        try:
+            link = server.stdout.readline().strip()
+            assert link.startswith("http://127.0.0.1:") and link.endswith("/#token=secret")
+            yield link.split("/#")[0]
+        finally:
+            server.terminate()

@@ -1,0 +1,90 @@
+import dataclasses
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import norm
+
+from sideface.engines.bridge import unit
+from sideface.faces import face_at
+from sideface.geometry import average_face
+from sideface.matching import matcher as reasons
+from sideface.matching.calibration import Calibration, Tail
+from sideface.matching.matcher import Matcher, Probe
+from sideface.matching.roster import ArrayRoster
+
+SIZE = 256
+FACE = face_at(50 * average_face(0) + 100 + 100j, 0, (200, 200))
+TAIL = Tail.measure(np.random.default_rng(0).normal(size=400_000))
+CALIBRATION = Calibration((0, 0), (SIZE**-0.5,) * 2, [[TAIL, TAIL], [TAIL, TAIL]])
+
+
+def vectors(count, seed, common=0.0):
+    return unit(np.random.default_rng(seed).normal(common, 1, (count, SIZE))).astype(np.float32)
+
+
+def matcher(rows, **options):
+    return Matcher(
+        ArrayRoster([f"p{i}" for i in range(len(rows))], rows, [0] * len(rows)),
+        CALIBRATION,
+        **options,
+    )
+
+
+def probe(vector, flaw=None, study=None):
+    return Probe(FACE, flaw, vector, study or (lambda: vector))
+
+
+@pytest.mark.parametrize(("people", "common"), [(1, 0), (100, 0), (2000, 0), (100, 0.3)])
+def test_the_share_of_strangers_named_holds_at_any_size_and_among_look_alikes(people, common):
+    judge = matcher(vectors(people, 1, common), fpir=0.05).judge
+    named = np.mean([judge(probe(v)).match is not None for v in vectors(1500, 2, common)])
+    assert 0.01 < named < 0.075
+
+
+def test_past_the_measured_range_the_threshold_errs_high():
+    assert TAIL.score_at(1e-3) == pytest.approx(norm.isf(1e-3), abs=0.05)
+    assert norm.isf(1e-8) < TAIL.score_at(1e-8) < norm.isf(1e-8) + 0.5
+
+
+@given(st.floats(1e-9, 0.5), st.integers(1, 10**7))
+def test_thresholds_rise_with_the_gallery_and_with_caution(fpir, people):
+    threshold = CALIBRATION.threshold
+    assert threshold(fpir, people, 0, 0) < min(
+        threshold(fpir, 2 * people, 0, 0), threshold(fpir / 2, people, 0, 0)
+    )
+
+
+def test_each_reason_for_giving_no_name():
+    rows = vectors(20, 1)
+    assert matcher(rows).judge(probe(rows[3])).match == "p3"
+    uncalibrated = dataclasses.replace(
+        matcher(rows), calibration=dataclasses.replace(CALIBRATION, tails=None)
+    )
+    for result, reason in (
+        (matcher(rows).judge(probe(vectors(1, 9)[0])), reasons.BELOW_THRESHOLD),
+        (matcher(rows).judge(probe(rows[3], "blurred")), "blurred"),
+        (matcher(np.vstack([rows, rows[3]]), top=1).judge(probe(rows[3])), reasons.AMBIGUOUS),
+        (uncalibrated.judge(probe(rows[3])), reasons.UNCALIBRATED),
+    ):
+        assert (result.match, result.reason) == (None, reason) and result.candidates
+    assert matcher(rows[:0]).judge(probe(rows[3])).reason == reasons.EMPTY
+
+
+def test_no_name_goes_to_two_faces_of_one_page():
+    rows = vectors(20, 1)
+    weaker, stronger = probe(unit(rows[3] + vectors(1, 5)[0])), probe(rows[3])
+    next_page = dataclasses.replace(weaker, face=dataclasses.replace(FACE, page=2))
+    results = matcher(rows).identify([weaker, stronger, next_page])
+    assert [(r.match, r.reason) for r in results] == [
+        (None, reasons.TAKEN),
+        ("p3", None),
+        ("p3", None),
+    ]
+
+
+def test_only_a_doubtful_probe_is_studied():
+    rows = vectors(20, 1)
+    assert matcher(rows).judge(probe(rows[3], study=lambda: rows[4])).match == "p3"
+    assert matcher(rows).judge(probe(unit(rows[3] + rows[4]), study=lambda: rows[4])).match == "p4"

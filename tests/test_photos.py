@@ -1,0 +1,158 @@
+import bz2
+import contextlib
+import io
+import struct
+import zlib
+
+import numpy as np
+import pillow_heif
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+
+from sideface import PhotoError
+from sideface.files.folders import photos_in
+from sideface.files.photos import Photo
+from tests.helpers import drawing, encode, head
+
+CLEAN = Image.fromarray(drawing(3, -90).pixels[:, 16:240])
+GREY = CLEAN.convert("L")
+T = Image.Transpose
+STORED_AS = {
+    2: T.FLIP_LEFT_RIGHT,
+    3: T.ROTATE_180,
+    4: T.FLIP_TOP_BOTTOM,
+    5: T.TRANSPOSE,
+    6: T.ROTATE_90,
+    7: T.TRANSVERSE,
+    8: T.ROTATE_270,
+}
+
+
+def heic(image):
+
+    file = io.BytesIO()
+    pillow_heif.from_pillow(image).save(file, quality=90)
+    return file.getvalue()
+
+
+def sixteen_bits(top):
+    return Image.fromarray((np.asarray(GREY, float) * top / 255).astype(np.uint16))
+
+
+FORMS = {
+    "progressive": (encode(CLEAN, "JPEG", progressive=True, quality=95), CLEAN),
+    "cmyk": (encode(CLEAN.convert("CMYK"), "JPEG", quality=95), CLEAN),
+    "mpo": (
+        encode(CLEAN, "MPO", save_all=True, append_images=[CLEAN.rotate(90)], quality=95),
+        CLEAN,
+    ),
+    "alpha": (encode(CLEAN.convert("RGBA"), "PNG"), CLEAN),
+    "palette": (encode(CLEAN.quantize(), "PNG"), CLEAN),
+    "png16": (encode(sixteen_bits(65535), "PNG"), GREY),
+    "tiff16": (encode(sixteen_bits(65535), "TIFF"), GREY),
+    "tiff12": (encode(sixteen_bits(4095), "TIFF"), GREY),
+    "heic": (heic(CLEAN), CLEAN),
+    "ppm.bz2": (bz2.compress(encode(CLEAN, "PPM")), CLEAN),
+    **{
+        kind: (encode(CLEAN, kind, quality=95), CLEAN)
+        for kind in ("WEBP", "AVIF", "GIF", "BMP", "PPM")
+    },
+}
+
+
+def assert_shows(source, image):
+    picture = Photo(source).picture()
+    assert (picture.width, picture.height) == image.size
+    assert np.abs(picture.level(0) - np.asarray(image.convert("RGB"), float)).mean() < 2.5
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_format_gives_the_clean_photo(form):
+    assert_shows(*FORMS[form])
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "TIFF", "WEBP", "AVIF", "HEIC"])
+@pytest.mark.parametrize("orientation", STORED_AS)
+def test_every_orientation_comes_out_upright(kind, orientation):
+    stored, exif = CLEAN.transpose(STORED_AS[orientation]), Image.Exif()
+    exif[274] = orientation
+    if kind == "HEIC":
+        file = io.BytesIO()
+        pillow_heif.from_pillow(stored).save(file, quality=90, exif=exif.tobytes())
+        data = file.getvalue()
+    else:
+        data = encode(stored, kind, exif=exif, **({} if kind == "TIFF" else {"quality": 95}))
+    assert_shows(data, CLEAN)
+
+
+def test_images_and_arrays_are_photos_too():
+    for source in (
+        CLEAN,
+        np.asarray(CLEAN),
+        np.asarray(CLEAN) / 255,
+        np.asarray(CLEAN.convert("RGBA")),
+    ):
+        assert_shows(source, CLEAN)
+    for wrong in (np.zeros((3, 40, 40)), np.zeros((0, 0, 3)), 7):
+        with pytest.raises(PhotoError):
+            Photo(wrong)
+
+
+def test_a_reduced_decode_matches_a_halved_one():
+    data = encode(CLEAN.resize((1001, 1203)), "JPEG", quality=95)
+    whole = Photo(data).picture()
+    whole.level(0)
+    reduced = Photo(data).picture().level(2)[:300, :250]
+    assert np.abs(reduced - whole.level(2).astype(float)).mean() < 1.5
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        (b"", "empty"),
+        (b"just words", "not a photo"),
+        (head(1)[:3000], "cut off"),
+        (encode(CLEAN, "PNG")[:9000], "cut off"),
+    ],
+    ids=["empty", "text", "jpeg", "png"],
+)
+def test_a_bad_file_says_what_is_wrong(data, cause):
+    with pytest.raises(PhotoError, match=cause):
+        Photo(data).picture().level(1)
+
+
+@pytest.mark.parametrize(
+    ("side", "cause"), [(14_400, "cut off"), (14_600, "210 megapixels"), (60_000, "210 megapixels")]
+)
+def test_the_size_limit_is_checked_before_decoding(side, cause):
+    data = bytearray(encode(GREY, "PNG"))
+    data[16:24] = struct.pack(">II", side, side)
+    data[29:33] = struct.pack(">I", zlib.crc32(data[12:29]))
+    with pytest.raises(PhotoError, match=cause):
+        Photo(bytes(data[:2000])).picture()
+
+
+@pytest.mark.parametrize("form", FORMS)
+@given(
+    st.lists(st.tuples(st.integers(0, 400), st.integers(0, 255)), max_size=4), st.floats(0.01, 1.5)
+)
+def test_damaged_files_give_pixels_or_a_photo_error(form, changes, kept):
+    data = bytearray(FORMS[form][0])
+    for place, value in changes:
+        data[place] = value
+    with contextlib.suppress(PhotoError):
+        pixels = Photo(bytes(data[: int(len(data) * kept)])).picture().level(0)
+        assert pixels.dtype == np.uint8 and pixels.shape[2] == 3
+
+
+def test_a_folder_gives_its_photos_without_the_clutter(tmp_path):
+    wanted = ["A.JPG", "bröken.png", "no extension", "sub/deep/b.dat"]
+    for name in (*wanted, "._A.JPG", "__MACOSX/c.jpg", ".thumbnails/d.jpg"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_bytes(b"" if "ö" in name else head(1))
+    for name in (".DS_Store", "Thumbs.db", "notes.txt"):
+        (tmp_path / name).write_text("clutter")
+    (tmp_path / "sub/loop").symlink_to(tmp_path)
+    assert list(photos_in(tmp_path)) == [str(tmp_path / name) for name in wanted]

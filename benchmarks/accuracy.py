@@ -19,6 +19,7 @@ import numpy as np
 
 from benchmarks.common import SIDEFACE, STOCK, print_table, run
 from sideface.datasets.reading import read_dataset
+from sideface.engines.deep import RANGES
 from sideface.evaluation.metrics import Resampler
 from sideface.evaluation.report import percent
 from sideface.pictures import Pixels
@@ -62,7 +63,11 @@ class Answer:
 
 def fold_weights(fold: str) -> Path:
     folder = weights_folder(fold)
-    for script, made in (("landmarker", "landmarker.onnx"), ("engines", "paper.safetensors")):
+    for script, made in (
+        ("landmarker", "landmarker.onnx"),
+        ("ranges", RANGES),
+        ("engines", "paper.safetensors"),
+    ):
         if not (folder / made).exists():
             print(f"Training fold {fold}: {script}", file=sys.stderr)
             run(sys.executable, "-m", f"training.{script}", "--fold", fold)

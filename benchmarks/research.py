@@ -44,7 +44,7 @@ def rows(grid: bool) -> Iterator[tuple[str, str]]:
 
     # Each made-up pair is a blend of two real ones.
     rng, real, many = np.random.default_rng(0), seen, []
-    for person in range(10_000):
+    for person in range(10_100):  # A few will lack a face.
         first, second = 2 * rng.choice(len(real) // 2, 2, replace=False)
         for a, b in zip(real[first : first + 2], real[second : second + 2], strict=True):
             if a.face and b.face:

@@ -56,11 +56,13 @@ def test_it_solves_the_generalised_eigenproblem(kernel, theirs):
 
 
 @pytest.mark.parametrize(
-    "options", [{"kernel": "linear"}, {"sigma": 20, "n_anchors": 60, "n_kpca": 6}]
+    "options", [{"kernel": "linear"}, {"sigma": 20, "n_anchors": 60, "n_kpca": 30}]
 )
 def test_it_finds_planted_correlations(options):
     model = KernelCCA(**options).fit(*planted(4000))
-    np.testing.assert_allclose(model.correlations_[:3], [0.9, 0.6, 0], atol=0.07)
+    assert model.correlations_[0] == pytest.approx(0.9, abs=0.02)
+    # A kernel also finds the squares and products of what was planted.
+    assert np.abs(model.correlations_[1:] - 0.6).min() < 0.03
 
 
 def test_a_kernel_finds_what_a_line_cannot():

@@ -1,4 +1,6 @@
 import contextlib
+import csv
+import io
 
 import pytest
 from hypothesis import given
@@ -70,7 +72,7 @@ def test_exported_names_read_back_and_never_start_a_formula(read, tmp_path, name
     entry = Entry(name, str(tmp_path / "in/a.jpg"))
     data = entries_csv([entry])
     assert read(data) == [entry]
-    assert data.split(b"\r\n", 1)[1].lstrip(b'"')[:1] not in b"=+-@"
+    assert list(csv.reader(io.StringIO(data.decode())))[1][0][0] not in "=+-@"
 
 
 @given(st.binary(max_size=60) | st.text('ab,;"\n\r\0 1.', max_size=60).map(str.encode))

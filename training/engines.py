@@ -1,6 +1,6 @@
 """Fit the shipped bridges and thresholds: python -m training.engines [--fold 1|2|3|all]
 
-The fold's landmarker must be there first.
+The fold's landmarker and ranges must be there first.
 """
 
 from __future__ import annotations

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import sys
 
@@ -12,6 +13,16 @@ _PHOTO_COMMANDS = {"enroll", "identify", "verify", "locate", "people", "track", 
 
 
 def main() -> None:
+    try:
+        _run()
+    except SystemExit as done:
+        # Everything is written and closed by now, and unloading the networks takes a while.
+        with contextlib.suppress(OSError):
+            sys.stdout.flush()
+        os._exit(done.code if isinstance(done.code, int) else int(done.code is not None))
+
+
+def _run() -> None:
     if _PHOTO_COMMANDS.intersection(sys.argv[1:2]):
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
         os.environ.setdefault("OMP_NUM_THREADS", "1")
@@ -26,7 +37,6 @@ def main() -> None:
         sys.exit(2 if isinstance(error, UsageError) else 1)
     except OSError as error:
         say(f"error: {error.filename or 'output'}: {error.strerror or error}")
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(1)
     except MemoryError:
         say("error: out of memory; close other programs, or give less at a time")

@@ -33,6 +33,8 @@ LOOKS = ((False, 0.0, 0.0), (True, 0.0, 0.0), (False, -4.0, 3.0), (True, 4.0, -3
 # Rows of SFace's last 7 × 7 feature map: brow and eyes, nose and cheeks, mouth and chin.
 BANDS = ((0, 3), (3, 5), (5, 7))
 
+RANGES = "sface-ranges.safetensors"
+
 _CROP = 112
 _SFACE_MAP, _SFACE_SIZE, _SFACE_CHANNELS = "conv_14_relu", 128, 1024
 
@@ -67,8 +69,8 @@ class DeepDescriber:
     """Region 0 is the embedding, at unit length. SFace's regions 1 to 3 are the means of bands of
     its last feature map, which keep traits that its 128 outputs drop."""
 
-    def __init__(self, recipe: dict[str, Any]) -> None:
-        self.recipe = recipe
+    def __init__(self, recipe: dict[str, Any], weights: Path) -> None:
+        self.recipe, self._weights = recipe, weights
         self.looks = len(recipe["looks"])
         bands = recipe.get("bands", ())
         self.regions = tuple(range(1, len(bands) + 1)) or (0,)
@@ -81,7 +83,9 @@ class DeepDescriber:
     def network(self) -> Network:
         recipe = self.recipe
         if recipe["kind"] == "sface":
-            return Network(SFACE.path(), SFACE.sha256, taps=(_SFACE_MAP,))
+            return Network(
+                SFACE.path(), SFACE.sha256, taps=(_SFACE_MAP,), ranges=self._weights / RANGES
+            )
         path = Path(recipe["path"])
         if not path.is_file() or file_digest(path) != recipe["sha256"]:
             raise ModelError(
@@ -90,6 +94,10 @@ class DeepDescriber:
             )
         # An unknown network may overflow or drift in bfloat16.
         return Network(path, recipe["sha256"], bgr=recipe["bgr"], exact=True, **recipe["input"])
+
+    def load_ahead(self) -> None:
+        side = self.recipe.get("side", _CROP)
+        self.network.load_ahead((side, side, 3))
 
     def columns(self, regions: Sequence[int]) -> NDArray[np.intp]:
         edges = [0, *(self._size + _SFACE_CHANNELS * np.arange(len(self._pooling) + 1))]

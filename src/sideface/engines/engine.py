@@ -45,7 +45,9 @@ class Engine:
         self.name, self.model = name, model
         self.weights = weights or weights_folder()
         is_paper = model.recipe["kind"] == "paper"
-        self.describer: Describer = (PaperDescriber if is_paper else DeepDescriber)(model.recipe)
+        self.describer: Describer = (
+            PaperDescriber(model.recipe) if is_paper else DeepDescriber(model.recipe, self.weights)
+        )
         self.locator = _locator(self.weights, detect=not is_paper)
 
     def with_model(self, model: Model) -> Engine:
@@ -62,7 +64,8 @@ class Engine:
     def prepare(self) -> None:
         """Fetch and check the weights now, so that their absence stops a batch before it starts."""
         if isinstance(self.describer, DeepDescriber):
-            _ = self.locator.detector, self.describer.network
+            _ = self.locator.detector
+            self.describer.load_ahead()
 
     def located(
         self, photo: Photo, landmarks: Landmarks | None = None

@@ -89,6 +89,10 @@ def _findings(session: Session, matcher: Matcher, name: str) -> Iterator[Finding
         turn, templates = stored[photo.id]
         probe = engine.pooled_probe([templates])
         candidates, threshold = matcher.rank(probe, turn)
+        if threshold is not None and not engine.tells_people_apart:
+            # A weak engine can vouch only for a face that fits another name as well as its own.
+            own = (candidate.score for candidate in candidates if candidate.person == name)
+            threshold = max(threshold, next(own, np.inf) - 0.01)
         for other in candidates:
             if other.person != name and threshold is not None and other.score >= threshold:
                 first, second = sorted((name, other.person))

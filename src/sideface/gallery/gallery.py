@@ -135,9 +135,10 @@ class Gallery:
     ) -> Generator[PhotoResult]:
         """`identify` on all cores, for photos or a folder, in order. A bad photo gets an
         `error`."""
-        self.matcher(top=top, fpir=fpir)[0].prepare()
+        engine, matcher = self.matcher(top=top, fpir=fpir)
+        engine.prepare()
         return for_each_photo(
-            lambda p, own: self.identify(p, own, top=top, fpir=fpir), photos, landmarks
+            lambda photo, own: matcher.identify(engine.probes(Photo(photo), own)), photos, landmarks
         )
 
     def people(self) -> list[Person]:

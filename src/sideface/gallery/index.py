@@ -54,8 +54,9 @@ class CompressedIndex:
         self.ids = self.ids[kept]
         # Codes are stored in blocks, and FAISS leaves old ones in the last block's spare places.
         packer, blank = self._index.get_CodePacker(), np.zeros(self._index.code_size, np.uint8)
+        codes = faiss.rev_swig_ptr(self._index.codes.data(), self._index.codes.size())
         for place in range(self._index.ntotal, self._index.ntotal2):
-            packer.pack_1(faiss.swig_ptr(blank), place, self._index.codes.data())
+            packer.pack_1(blank, place % packer.nvec, codes.reshape(-1, packer.block_size)[-1:])
 
     def search(self, vector: Matrix, count: int) -> list[int]:
         _, places = self._index.search((vector @ self._axes)[None], _SHORTLIST + 4 * count)

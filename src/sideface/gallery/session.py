@@ -52,6 +52,7 @@ class Session:
         self._engine: Engine | None = None
         self._engine_key: tuple[object, ...] = ()
         self._roster: StoredRoster | None = None
+        self._roster_state: State | None = None
 
     def require(self) -> None:
         if not self.database.exists():
@@ -209,11 +210,15 @@ class Session:
     def roster(self) -> StoredRoster:
         """The enrolled people as they are now."""
         with self.database.lock:
-            self.require()
+            with self.reading() as state:
+                if self._roster is not None and state == self._roster_state:
+                    return self._roster
             engine = self.engine
             if self._roster is None or self._roster.engine is not engine:
                 self._roster = StoredRoster(self, engine)
-            self._roster.refresh()
+            with self.reading() as self._roster_state:
+                self._roster.follow(self._roster_state)
+            self.database.update_index()
             return self._roster
 
     def close(self) -> None:
@@ -230,17 +235,10 @@ class StoredRoster:
         self.size = 0
         self.cohort: Matrix = np.zeros((0, 0), np.float32)
 
-    def refresh(self) -> None:
-        before = self._revision
-        with self._session.reading() as state:
-            self._follow(state)
-        if self._revision != before:
-            self._session.database.update_index()
-
     def nearest(self, vector: Matrix, count: int) -> Hits:
         database, store = self._session.database, self._session.store
         with self._session.reading() as state:
-            self._follow(state)
+            self.follow(state)
             asked, listed = count, -1
             while True:
                 try:
@@ -252,11 +250,9 @@ class StoredRoster:
                 if len(people) >= min(count, state.people) or len(ids) == listed:
                     break
                 asked, listed = 4 * asked, len(ids)
-        if not people:
-            return Hits([], np.zeros(0), [])
         return ArrayRoster(people, vectors, turns).nearest(vector, count)
 
-    def _follow(self, state: State) -> None:
+    def follow(self, state: State) -> None:
         self._session.check_engine(state, self.engine)
         if state.revision != self._revision:
             self.cohort = self._session.store.cohort()

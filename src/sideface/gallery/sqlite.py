@@ -34,6 +34,8 @@ class SQLite(Database):
         self._search = LocalSearch(self)
 
     def exists(self) -> bool:
+        if self._connection is not None:
+            return True
         with self.lock, self.explained():
             if self._connection is None and not sqlite_files.is_vacant(self.path):
                 self._connection = self._open()

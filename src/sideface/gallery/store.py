@@ -213,17 +213,20 @@ class Store:
 
     def vectors(self, ids: Sequence[int]) -> tuple[list[str], list[float], Matrix]:
         """The names, turns and vectors of those of these rows that still exist."""
-        listed = ",".join(map(str, sorted(ids))) or "NULL"
-        return self._vectors(f"WHERE vectors.id IN ({listed})")
+        # The query's text varies only with the count, so the database can keep its plan.
+        return self._vectors(f"WHERE vectors.id IN ({','.join('?' * len(ids)) or 'NULL'})", ids)
 
     def cohort(self) -> Matrix:
         lowest = f"SELECT id FROM people ORDER BY lot LIMIT {COHORT_SIZE}"
         return self._vectors(f"WHERE people.id IN ({lowest}) ORDER BY lot")[2]
 
-    def _vectors(self, condition: str) -> tuple[list[str], list[float], Matrix]:
+    def _vectors(
+        self, condition: str, parameters: Sequence[int] = ()
+    ) -> tuple[list[str], list[float], Matrix]:
         rows = self.run(
             "SELECT name, turn, vector FROM vectors JOIN people ON people.id = person_id "
-            f"{condition}"
+            f"{condition}",
+            parameters,
         )
         return (
             [r[0] for r in rows],

@@ -17,7 +17,8 @@ _STRIDES = (8, 16, 32)
 _MARGIN = 16  # Tight crops need room around the face.
 _LEAST_SCORE = 0.3
 _MOST_PROPOSALS = 500
-_SMALL_PASS = 160
+_SMALL_FACE = 32  # pixels of canvas
+_SMALL_PASS = 128
 # The canvas for pictures up to each long side. YuNet sees faces from about 14 pixels of canvas.
 _PASSES = ((360, _SMALL_PASS), (1400, 320), (4200, 640), (math.inf, 960))
 
@@ -40,9 +41,13 @@ class Detector:
         """Proposals from passes whose sizes suit the picture's."""
         size = next(size for longest, size in _PASSES if picture.long_side <= longest)
         proposals = self.propose(picture, size, quarter_turns)
-        if size > _SMALL_PASS and (size > 320 or not any(p.score > 0.7 for p in proposals)):
+        if size > 320 or (size > _SMALL_PASS and not _believed(proposals)):
             # YuNet is blind to a face that fills a large canvas.
             proposals += self.propose(picture, _SMALL_PASS, quarter_turns)
+        # Where a face is small or none is seen, there may be some too small for that pass.
+        smallest = min(_believed(proposals), default=0) * size / picture.long_side
+        if smallest < _SMALL_FACE and picture.long_side > size and not quarter_turns:
+            proposals += self.propose(picture, 2 * size)
         return _best_of_each(sorted(proposals, key=lambda proposal: -proposal.score))
 
     def propose(self, picture: Picture, size: int, quarter_turns: int = 0) -> list[Proposal]:
@@ -50,6 +55,7 @@ class Detector:
 
         `quarter_turns` is how far clockwise the faces are turned.
         """
+        margin = _MARGIN if size <= 2 * _SMALL_PASS else 0
         shrink = picture.long_side / size
         width = max(round(picture.width / shrink), 1)
         height = max(round(picture.height / shrink), 1)
@@ -58,15 +64,16 @@ class Detector:
         middle = complex(width - 1, height - 1) / 2
         height, width = small.shape[:2]
         turn = 1j**quarter_turns * shrink
-        centred = complex(width - 1, height - 1) / 2 + _MARGIN * (1 + 1j)
+        centred = complex(width - 1, height - 1) / 2 + margin * (1 + 1j)
         to_picture = Similarity(turn, middle * shrink - turn * centred)
-        # Three shapes of canvas for each size keep the compiled networks few.
+        # Each shape of canvas is a network to load, so there are few, and small ones are square.
+        least = size if size <= 320 else 0.76 * size
         rows, columns = (
-            32 * math.ceil(((size if side > 0.76 * size else 0.76 * size) + 2 * _MARGIN) / 32)
+            32 * math.ceil(((size if side > least else least) + 2 * margin) / 32)
             for side in (height, width)
         )
         canvas = np.zeros((rows, columns, 3), np.uint8)
-        canvas[_MARGIN : _MARGIN + height, _MARGIN : _MARGIN + width] = small
+        canvas[margin : margin + height, margin : margin + width] = small
         outputs = self.network(canvas)
 
         proposals = []
@@ -81,6 +88,11 @@ class Detector:
                 five = cell(points[i].view(np.complex64))
                 proposals.append(Proposal(centre, tall * cell.scale, math.sqrt(scores[i]), five))
         return _best_of_each(sorted(proposals, key=lambda proposal: -proposal.score))
+
+
+def _believed(proposals: list[Proposal]) -> list[float]:
+    """The heights of those that are more likely faces than not."""
+    return [proposal.height for proposal in proposals if proposal.score > 0.6]
 
 
 def _best_of_each(proposals: list[Proposal]) -> list[Proposal]:

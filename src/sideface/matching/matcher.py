@@ -107,8 +107,8 @@ class Matcher:
 
     def rank(self, vector: Matrix, turn: float) -> tuple[list[Candidate], float | None]:
         """The best candidates, at least two if there are, and the threshold for the first."""
-        hits = self.roster.nearest(vector, max(self.top, 2)) if self.roster.size else None
-        if hits is None or not hits.people:
+        hits = self.roster.nearest(vector, max(self.top, 2))
+        if not hits.people:
             return [], self._threshold(turn, 0.0)
         level = gallery_level(self.calibration.standardise(self.roster.cohort @ vector, turn))
         scores = self.calibration.standardise(hits.products.astype(float), turn) - level

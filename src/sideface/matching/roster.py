@@ -68,6 +68,8 @@ class ArrayRoster:
         return self.vectors[np.argsort([lot_of(name) for name in self.people])[:COHORT_SIZE]]
 
     def nearest(self, vector: Matrix, count: int) -> Hits:
+        if not self.people:
+            return Hits([], np.zeros(0), [])
         # Unlike BLAS, einsum gives a row the same sum wherever in the matrix it stands.
         products = np.einsum("ij,j->i", self.vectors, vector)
         places = best(products, count).tolist()

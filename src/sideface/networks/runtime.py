@@ -2,21 +2,26 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import hashlib
 import math
 import os
+import platform
 import sys
 import tempfile
 import threading
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
+import safetensors.numpy
 from numpy.typing import NDArray
 from platformdirs import user_cache_path
 
 from sideface.errors import ModelError
+from sideface.networks.quantise import quantise
 from sideface.pictures import Pixels
 
 Output = NDArray[np.float32]
@@ -44,9 +49,15 @@ def openvino() -> Any:
     return sys.modules["openvino"]
 
 
-@functools.cache
 def _core() -> Any:
-    return openvino().Core()
+    module = openvino()
+    with _first_use:
+        return _one_core(module)
+
+
+@functools.cache
+def _one_core(module: Any) -> Any:
+    return module.Core()
 
 
 def file_digest(path: Path) -> str:
@@ -59,7 +70,8 @@ class Network:
 
     Its first input gets (pixel - mean) / scale, channels first, in BGR order if `bgr`. With
     `exact`, it stays in float32 on a processor that has bfloat16. `taps` names inner tensors to
-    give after the network's own outputs.
+    give after the network's own outputs. With the file of its value `ranges`, it also uses 8-bit
+    integers wherever it uses bfloat16.
     """
 
     def __init__(
@@ -72,27 +84,43 @@ class Network:
         bgr: bool = False,
         exact: bool = False,
         taps: tuple[str, ...] = (),
+        ranges: Path | None = None,
     ) -> None:
         self.path, self.digest = path, digest
-        self._edits = (mean, scale, bgr, taps)
-        self._exact = exact
+        self._edits = (mean, scale, taps)
+        self._bgr, self._exact, self._ranges = bgr, exact, ranges
         self._idle: dict[tuple[int, ...], list[_Copy]] = {}
+        self._loading: threading.Thread | None = None
 
     def __call__(self, picture: Pixels) -> list[Output]:
         """The outputs for one picture, each without its batch axis."""
         # Each concurrent caller gets a compiled copy of its own. OpenVINO's streams would share
         # one, but they corrupt block-quantised weights such as SFace's (seen in 2026.5).
         idle = self._idle.setdefault(picture.shape, [])
+        if self._loading and not idle:
+            self._loading.join()
         try:
             copy = idle.pop()
         except IndexError:
             copy = self._new_copy(picture.shape)
         request, pixels, outputs = copy
-        pixels[0] = picture
+        pixels[0] = cv2.cvtColor(picture, cv2.COLOR_RGB2BGR) if self._bgr else picture
         request.infer(share_outputs=True)
         results = [np.array(output[0], np.float32) for output in outputs]
         idle.append(copy)
         return results
+
+    def load_ahead(self, shape: tuple[int, ...]) -> None:
+        """Start loading a copy while the caller does other things. Any error shows on first use."""
+
+        def load() -> None:
+            with contextlib.suppress(ModelError):
+                self._idle[shape].append(self._new_copy(shape))
+
+        if shape not in self._idle:
+            self._idle[shape] = []
+            self._loading = threading.Thread(target=load)
+            self._loading.start()
 
     def _new_copy(self, shape: tuple[int, ...]) -> _Copy:
         request = self._load_or_compile(shape).create_infer_request()
@@ -104,14 +132,27 @@ class Network:
     def _load_or_compile(self, shape: tuple[int, ...]) -> Any:
         core, (device, settings) = _core(), self.settings()
         processor = core.get_property(device, "FULL_DEVICE_NAME")
-        recipe = (self.digest, shape, self._edits, settings, processor, openvino().__version__)
+        ranges = self._ranges.read_bytes() if self._ranges and _has_integers(settings) else None
+        edits = (*self._edits, ranges and hashlib.sha256(ranges).hexdigest())
+        recipe = (
+            self.digest,
+            shape,
+            edits,
+            settings,
+            processor,
+            _isa_caps(),
+            openvino().__version__,
+        )
         cached = cache_folder() / f"{hashlib.sha256(repr(recipe).encode()).hexdigest()[:32]}.blob"
         try:
             return core.import_model(cached.read_bytes(), device, settings)
         except (OSError, RuntimeError):
             pass  # Not compiled yet, or the copy is damaged.
         try:
-            compiled = core.compile_model(self.read(shape), device, settings)
+            model = self.read(shape)
+            if ranges:
+                quantise(model, safetensors.numpy.load(ranges))
+            compiled = core.compile_model(model, device, settings)
         except RuntimeError as error:
             cause = str(error).strip().splitlines()[-1]
             raise ModelError(f"{self.path} is not a network that can run here: {cause}") from error
@@ -134,7 +175,8 @@ class Network:
                     "Install the device's OpenCL driver, or unset SIDEFACE_DEVICE."
                 )
             return device, {"INFERENCE_PRECISION_HINT": "f32"}
-        wanted = not self._exact and os.environ.get("SIDEFACE_PRECISION") != "f32"
+        # OpenVINO reports the processor's abilities even where oneDNN is told not to use them.
+        wanted = not (self._exact or _isa_caps() or os.environ.get("SIDEFACE_PRECISION") == "f32")
         fast = wanted and "BF16" in _core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
         return device, {
             "INFERENCE_PRECISION_HINT": "bf16" if fast else "f32",
@@ -147,17 +189,25 @@ class Network:
         ov = openvino()
         model = _read_model(self.path)
         model.reshape([1, 3, shape[0], shape[1]])
-        mean, scale, bgr, taps = self._edits
+        mean, scale, taps = self._edits
         model.add_outputs(list(taps))
         steps = ov.preprocess.PrePostProcessor(model)
         steps.input().tensor().set_element_type(ov.Type.u8).set_layout(ov.Layout("NHWC"))
         steps.input().model().set_layout(ov.Layout("NCHW"))
         convert = steps.input().preprocess().convert_element_type(ov.Type.f32)
-        if bgr:
-            convert.reverse_channels()
         if (mean, scale) != (0, 1):
             convert.mean(mean).scale(scale)
         return steps.build()
+
+
+def _isa_caps() -> str:
+    return "".join(os.environ.get(f"{prefix}_MAX_CPU_ISA", "") for prefix in ("ONEDNN", "DNNL"))
+
+
+def _has_integers(settings: dict[str, str]) -> bool:
+    """Every x86 processor with bfloat16 has VNNI. Without VNNI, sums of 8-bit products overflow."""
+    is_x86 = platform.machine().lower() in ("x86_64", "amd64")
+    return is_x86 and settings["INFERENCE_PRECISION_HINT"] == "bf16"
 
 
 def inspect_network(path: Path) -> tuple[int, int, bool]:

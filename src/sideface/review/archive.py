@@ -95,11 +95,11 @@ class Archive:
         fpir: float = DEFAULT_FPIR,
     ) -> Generator[PhotoResult]:
         """As `Gallery.identify_many`, reading only the photos that are new or have changed."""
-        gallery.matcher(top=top, fpir=fpir)[0].prepare()
+        engine, matcher = gallery.matcher(top=top, fpir=fpir)
+        engine.prepare()
         verdicts = gallery.verdicts()
 
         def job(photo: PhotoLike, _: Landmarks | None) -> Sequence[Face]:
-            engine, matcher = gallery.matcher(top=top, fpir=fpir)
             return named(self._scan(engine, label_of(photo)), matcher, verdicts)
 
         yield from for_each_photo(job, photos)

@@ -19,7 +19,7 @@ from sideface.matching.calibration import turn_of
 from sideface.video.sightings import Moment, Sighting
 
 # Scores against a track's latest faces, in standard deviations of strangers' scores.
-_ALIKE = 5.0
+_ALIKE = 4.2
 _ALIKE_ACROSS_CUT = 8.0
 _ALIKE_IF_POOR = 3.0
 _ALIKE_OVERALL = 3.0  # against its best faces, so that a track cannot drift to another person

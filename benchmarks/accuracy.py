@@ -171,6 +171,13 @@ def main_rows(folds: list[str]) -> Iterator[list[str]]:
     yield from row("CFP frontal, rank-1 of 100", "cfp", "frontal", first, "123")
     yield from row("CFP frontal, named", "cfp", "frontal", named, "123")
     yield from row("CFP frontal, strangers named", "cfp", "frontal", strangers, "123")
+    yield from row(
+        "CFP frontal, named at exactly 1% of strangers",
+        "cfp",
+        "frontal",
+        named_at_one_percent,
+        "123",
+    )
     for size, within in (("34", "12"), ("68, models that saw no studio", "3")):
         yield from row(f"London profile, rank-1 of {size}", "london", "profile", first, within)
         yield from row("… three-quarter, rank-1", "london", "quarter", first, within)

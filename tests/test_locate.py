@@ -81,6 +81,15 @@ def test_senseless_landmarks_are_refused(landmarks):
         locate_faces(head(5), landmarks, engine="paper")
 
 
+@pytest.mark.parametrize(("yaw", "view"), [(0, "frontal"), (-90, "left")])
+def test_one_eye_with_a_side_may_be_either_view(yaw, view):
+    placed = {name: drawing(5, yaw).landmarks[name] for name in ("right_eye", "nose", "mouth")}
+    placed["left_eye"] = placed.pop("right_eye")
+    (face,) = locate_faces(head(5, yaw), placed, engine="paper")
+    assert face.view == view
+    assert distance(face.landmarks["eye" if yaw else "right_eye"], placed["left_eye"]) < 0.01
+
+
 def test_tight_crops(shared):
     for path in sorted(shared.glob("data/cfp/Data/Images/00[1-4]/*/0[12].jpg")):
         face = locate_faces(path)[0]

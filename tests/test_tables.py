@@ -55,6 +55,7 @@ def test_a_table_as_people_save_it(read, tmp_path, form):
         (b"person,photo,nose_x,nose_y\nada,in/a.jpg,12,\n", "only one of"),
         (b"person,photo,nose_x,nose_y\nada,in/a.jpg,12,far\n", "nose_y is 'far'"),
         (b"person,photo,nse_x,nse_y\nada,in/a.jpg,12,3\n", "no landmark is called 'nse'"),
+        (b'person,photo,nose_x,nose_y\nada,in/a.jpg,"1,200",3\n', "may be thousands"),
         (b"PK\x03\x04", "workbook"),
     ],
 )
@@ -79,6 +80,12 @@ def test_exported_names_read_back_and_never_start_a_formula(read, tmp_path, name
 def test_any_bytes_give_entries_or_a_clear_error(read, tail):
     with contextlib.suppress(DataError):
         assert all(entry.person for entry in read(b"person,photo,eye_x,eye_y\n" + tail))
+
+
+@pytest.mark.parametrize("number", ["1,234.5", "1.234,5", "1 234,5", "1234,500"])
+def test_numbers_as_spreadsheets_show_them(read, number):
+    (entry,) = read(f"person;photo;nose_x;nose_y\nada;in/a.jpg;{number};7".encode())
+    assert entry.landmarks == {"nose": (1234.5, 7)}
 
 
 def test_folders_name_people_by_file_or_by_subfolder(tmp_path):

@@ -14,7 +14,7 @@ import numpy as np
 from sideface.datasets.dataset import QUARTER, Sample
 from sideface.engines.deep import DeepDescriber, sface_recipe
 from sideface.engines.engine import Engine
-from sideface.engines.model_file import Model, photo_marks
+from sideface.engines.model_file import Model, person_digest, photo_marks
 from sideface.engines.paper import paper_recipe
 from sideface.features.descriptor import TUNED
 from sideface.files.photos import Photo
@@ -83,10 +83,11 @@ def fitted(engine: Engine, seen: Sequence[Seen]) -> Model:
         (inner, [one for one in test if one.person not in studio])
         for inner, test in cross_fitted(seen, learn)
     )
+    digests = [each for s in seen for each in (s.digest, person_digest(*s.person.split("-")))]
     return dataclasses.replace(
         learn(seen).model,
         calibration=measure(trials),
-        fitted_on=np.unique(photo_marks(one.digest for one in seen)),
+        fitted_on=np.unique(photo_marks(digests)),
         note=NOTES[engine.name],
     )
 

@@ -59,7 +59,7 @@ __all__ = [
     "UsageError",
     "__version__",
 ]
-__all__ += list(_HOMES)
+__all__ += [name for name in _HOMES if name != "track"]  # That one needs an extra.
 
 
 def __getattr__(name: str) -> Any:
@@ -69,4 +69,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return sorted(__all__)
+    return sorted({*__all__, *_HOMES})

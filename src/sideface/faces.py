@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import itertools
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -199,9 +200,11 @@ def checked_landmarks(landmarks: Landmarks, size: tuple[int, int]) -> dict[str, 
         below = points.get("chin", points.get("mouth", left + 1j))
         if ((below - left) * (right - left).conjugate()).imag < 0:
             points["left_eye"], points["right_eye"] = right, left
-    places = list(points.values())
-    if len(places) > 1 and max(abs(place - places[0]) for place in places) < 4:
-        raise UsageError("the landmarks all lie in one spot; give them in pixels, not in fractions")
+        if abs(left - right) < 1:  # Some sets mark a profile's one eye twice.
+            points["eye"] = (points.pop("left_eye") + points.pop("right_eye")) / 2
+    main = [place for name, place in points.items() if name.endswith(("eye", "nose", "chin"))]
+    if any(abs(a - b) < 1 for a, b in itertools.combinations(main, 2)):
+        raise UsageError("two landmarks lie in one spot; give them in pixels, not in fractions")
     return points
 
 

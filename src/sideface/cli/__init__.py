@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 import sys
 
@@ -13,13 +12,20 @@ _PHOTO_COMMANDS = {"enroll", "identify", "verify", "locate", "people", "track", 
 
 
 def main() -> None:
+    status = 0
     try:
         _run()
     except SystemExit as done:
-        # Everything is written and closed by now, and unloading the networks takes a while.
-        with contextlib.suppress(OSError):
-            sys.stdout.flush()
-        os._exit(done.code if isinstance(done.code, int) else int(done.code is not None))
+        status = done.code if isinstance(done.code, int) else int(done.code is not None)
+    except KeyboardInterrupt:
+        status = 130
+    try:
+        sys.stdout.flush()
+        sys.stderr.flush()
+    except OSError:
+        status = status or 1
+    # Everything is written and closed by now, and unloading the networks takes a while.
+    os._exit(status)
 
 
 def _run() -> None:

@@ -127,8 +127,6 @@ def locate(
 
     paths, loaded = expand(photos), sideface.load_engine(engine)
     if draw:
-        if draw.is_file() and not sheets.is_ours(draw):
-            raise UsageError(f"--draw names the picture to write, and {draw} is another file")
         check_outputs([draw], paths)
         sheets.check_sheet(draw, len(paths))
     found = for_each_photo(

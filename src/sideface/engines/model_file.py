@@ -29,7 +29,8 @@ _DESCRIPTION, _CHECKSUM = "sideface", "checksum"
 class Model:
     """Everything that makes an engine, apart from a pretrained network's own weights.
 
-    `fitted_on` holds four bytes of each training photo's hash, so that an evaluation can tell when
+    `fitted_on` holds four bytes of each training photo's hash (and, for public sets, of
+    each person's number), so that an evaluation can tell when
     it meets them. `note` is what the user should be told when the model is used.
     """
 
@@ -46,8 +47,9 @@ class Model:
         recipe = {key: value for key, value in self.recipe.items() if key != "path"}
         return _digest(_flattened([recipe, self.bridges], arrays), arrays)[:16]
 
-    def has_seen(self, digest: str) -> bool:
-        return bool(photo_marks([digest])[0] in self.fitted_on)
+    def has_seen(self, digests: Iterable[str]) -> bool:
+        """Two must agree, as one of thousands of short hashes may do so by chance."""
+        return len(np.intersect1d(photo_marks(digests), self.fitted_on)) > 1
 
     def to_bytes(self) -> bytes:
         arrays: dict[str, NDArray[Any]] = {}
@@ -73,6 +75,11 @@ class Model:
                 f"{name} is damaged, or is not a model made by `sideface fit` or `sideface "
                 "calibrate`. An engine is sface, paper, such a model, or a network named *.onnx"
             ) from error
+
+
+def person_digest(layout: str, person: str) -> str:
+    """Marks a public set's person, whatever size their photos have been saved at."""
+    return hashlib.sha256(f"{layout}-{person}".encode(errors="replace")).hexdigest()
 
 
 def photo_marks(digests: Iterable[str]) -> NDArray[np.int64]:

@@ -16,6 +16,7 @@ from sideface.datasets.reading import read_dataset
 from sideface.defaults import DEFAULT_FPIR
 from sideface.engines.engine import Engine
 from sideface.engines.loading import EngineLike, load_engine
+from sideface.engines.model_file import person_digest
 from sideface.errors import DataError, UsageError
 from sideface.evaluation import metrics, outside, verification
 from sideface.evaluation.outcomes import Outcome, ask
@@ -120,14 +121,20 @@ def evaluate(
         "protocol": protocol,
         "bridge": "as published" if as_published else "refitted" if refit else "as it is",
         **_summary(ours, control, splits, fpir if protocol == "open" else None),
-        "fitted_on_these_people": any(
-            engine.model.has_seen(one.digest) for one in seen if one.digest
-        ),
+        "fitted_on_these_people": was_fitted_on(engine, dataset, seen),
     }
     if theirs:
         summary["yours"] = _comparison(theirs, ours, summary["headline_pose"], fpir)
     summary["notes"] = _notes(summary, refit)
     return Evaluation(summary, dataset, splits, ours, unreadable_of(seen))
+
+
+def was_fitted_on(engine: Engine, dataset: Dataset, seen: Sequence[Seen]) -> bool:
+    """The shipped paper engine was fitted on the same people as the landmarker, which all use."""
+    digests = {one.digest for one in seen if one.digest}
+    digests |= {person_digest(dataset.layout, one.person) for one in seen}
+    models = (engine.model, load_engine("paper", engine.weights).model)
+    return any(model.has_seen(digests) for model in models)
 
 
 def unreadable_of(seen: Sequence[Seen]) -> dict[str, str]:
@@ -244,7 +251,7 @@ def _comparison(score: outside.Scorer, ours: Run, pose: str, fpir: float) -> dic
 def _notes(summary: dict[str, Any], refit: bool) -> list[str]:
     notes = []
     if summary["fitted_on_these_people"]:
-        parts = "landmarker was" if refit else "landmarker, bridge and thresholds were"
+        parts = "landmarker was" if refit else "landmarker or bridge was"
         notes.append(
             f"This set holds people whom the engine's {parts} fitted on, so these figures are "
             "better than unseen people would get."

@@ -19,7 +19,7 @@ from sideface.datasets.dataset import Dataset
 from sideface.datasets.reading import read_dataset
 from sideface.engines.loading import load_engine
 from sideface.evaluation import loolp, metrics
-from sideface.evaluation.evaluate import unreadable_of
+from sideface.evaluation.evaluate import unreadable_of, was_fitted_on
 from sideface.evaluation.outcomes import Outcome
 from sideface.evaluation.paper_pairs import BEST_KERNELS, BEST_REGIONS, PaperPairs
 from sideface.evaluation.report import check_folder
@@ -151,9 +151,7 @@ def run_study(
         "median_distance": [
             float(np.median(pdist(rows))) for rows in (best.frontals, best.profiles)
         ],
-        "fitted_on_these_people": any(
-            engine.model.has_seen(one.digest) for one in seen if one.digest
-        ),
+        "fitted_on_these_people": was_fitted_on(engine, dataset, seen),
         **_results(ranks, metrics.Resampler(list(cast.tested)), size, dimensions, sigmas),
     }
     return Study(summary, described.outcomes(shuffled=False), unreadable_of(seen))

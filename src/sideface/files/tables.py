@@ -30,6 +30,7 @@ class Row:
     """One row, with its cells under the plain names of their columns."""
 
     table: Path
+    separator: str
     line: int
     cells: dict[str, str]
 
@@ -45,8 +46,14 @@ class Row:
         cell = self.text(column)
         if cell.lower() in _BLANKS:
             return None
+        if self.separator == "," and re.fullmatch(r"[1-9]\d{0,2},\d{3}", cell):
+            raise self.fail(
+                f"{column} is {cell!r}, which may be thousands; write it without a comma"
+            )
+        # Of several marks between digits, only the last can be the decimal one.
+        plain = re.sub(r"(?<=\d)(\s|[.,](?=\d{3}[.,]))(?=\d{3})", "", cell)
         try:
-            value = float(cell.replace(",", ".").replace("−", "-"))
+            value = float(plain.replace(",", ".").replace("−", "-"))
         except ValueError:
             value = math.nan
         if not math.isfinite(value):
@@ -75,7 +82,7 @@ def read_table(
         )
         for raw in itertools.islice(reader, skipped, None):
             cells = [cell.strip() for cell in raw]
-            row = Row(path, reader.line_num, dict(zip(header, cells, strict=False)))
+            row = Row(path, separator, reader.line_num, dict(zip(header, cells, strict=False)))
             if any(cells[len(header) :]):
                 raise row.fail(
                     f"more cells than the header has; put quotes around a cell with {separator!r}"

@@ -21,7 +21,9 @@ from sideface.matching.calibration import turn_of
 from sideface.matching.roster import COHORT_SIZE, lot_of
 
 _RECORD = "digest, path, face, placed, crop_level, crop_x, crop_y, crop"
+_VECTORS = "SELECT name, turn, vector FROM vectors JOIN people ON people.id = person_id"
 _PAGE = 200
+_MOST_PARAMETERS = 900
 
 
 @dataclass(frozen=True)
@@ -213,26 +215,19 @@ class Store:
 
     def vectors(self, ids: Sequence[int]) -> tuple[list[str], list[float], Matrix]:
         """The names, turns and vectors of those of these rows that still exist."""
-        # The query's text varies only with the count, so the database can keep its plan.
-        return self._vectors(f"WHERE vectors.id IN ({','.join('?' * len(ids)) or 'NULL'})", ids)
+        rows = []
+        for start in range(0, len(ids), _MOST_PARAMETERS):
+            some = ids[start : start + _MOST_PARAMETERS]
+            rows += self.run(f"{_VECTORS} WHERE vectors.id IN ({','.join('?' * len(some))})", some)
+        names, turns, packed = (
+            zip(*sorted(rows, key=lambda row: row[0]), strict=True) if rows else ((), (), ())
+        )
+        return list(names), list(turns), self.database.unpack(packed)
 
     def cohort(self) -> Matrix:
         lowest = f"SELECT id FROM people ORDER BY lot LIMIT {COHORT_SIZE}"
-        return self._vectors(f"WHERE people.id IN ({lowest}) ORDER BY lot")[2]
-
-    def _vectors(
-        self, condition: str, parameters: Sequence[int] = ()
-    ) -> tuple[list[str], list[float], Matrix]:
-        rows = self.run(
-            "SELECT name, turn, vector FROM vectors JOIN people ON people.id = person_id "
-            f"{condition}",
-            parameters,
-        )
-        return (
-            [r[0] for r in rows],
-            [r[1] for r in rows],
-            self.database.unpack([r[2] for r in rows]),
-        )
+        rows = self.run(f"{_VECTORS} WHERE people.id IN ({lowest}) ORDER BY lot")
+        return self.database.unpack([row[2] for row in rows])
 
     def verdicts(self) -> dict[tuple[str, str], bool]:
         """Whether the user confirmed or rejected each (person, face of an archive)."""

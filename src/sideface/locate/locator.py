@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from sideface.errors import FaceError
+from sideface.errors import FaceError, UsageError
 from sideface.faces import Face, Landmarks, checked_landmarks, face_at, named_points, pose_of
 from sideface.geometry import NAMES, Similarity, average_face, head_frame
 from sideface.locate.detector import Detector, Proposal
@@ -104,22 +104,31 @@ class Locator:
         """The face with the given landmarks. Those not given come from the landmarker."""
         size = (picture.width, picture.height)
         placed = checked_landmarks(landmarks, size)
-        pose = pose_of(placed)
-        if pose is None:
+        pose, near = pose_of(placed), None
+        # One eye with a side to its name may be a profile's, or one of a frontal's two.
+        lone = [name for name in ("left_eye", "right_eye") if name in placed]
+        if pose is None or len(lone) == 1:
             middle = complex(np.mean(list(placed.values())))
-            near = min(self.find(picture), key=lambda f: abs(f.frame(0.4j) - middle), default=None)
-            if near is None:
-                raise FaceError("no face found; give at least an eye, the nose and the mouth")
+            found = (f for f in self.find(picture) if abs(f.frame.inverse(middle) - 0.4j) < 1.2)
+            near = min(found, key=lambda face: abs(face.frame(0.4j) - middle), default=None)
+        if near is not None:
             yaw, guessed = near.yaw, near.points
+            if len(lone) == 1:
+                eye = placed.pop(lone[0])
+                placed[NAMES[int(np.nanargmin(np.abs(guessed[:2] - eye)))]] = eye
             points = named_points({n: (p.real, p.imag) for n, p in placed.items()}, yaw)
-        else:
+        elif pose is not None:
             points, yaw = pose
-            frame = head_frame(points, yaw)
+            frame = _usable(head_frame(points, yaw))
             estimate = self.landmarker.settle(picture, frame)
             agrees = estimate.confidence >= _SURE and same_head(frame, estimate.frame)
             guessed = estimate.points if agrees else frame(average_face(yaw))
+        else:
+            raise FaceError("no face found there; give at least an eye, the nose and the mouth")
         points = np.where(np.isnan(points) & _CORE, guessed, points)
-        return face_at(points, yaw, size, hand_placed=True)
+        face = face_at(points, yaw, size, hand_placed=True)
+        _usable(face.frame)
+        return face
 
     def refresh(self, picture: Picture, face: Face) -> Face:
         """The face with today's landmarks, unless a person placed them."""
@@ -129,6 +138,12 @@ class Locator:
         if estimate.confidence < _SURE or not same_head(face.frame, estimate.frame):
             return face
         return dataclasses.replace(self.faces(picture, [estimate])[0], box=face.box, page=face.page)
+
+
+def _usable(frame: Similarity) -> Similarity:
+    if not frame.scale >= 2:
+        raise UsageError("the landmarks do not form a face; check which is which")
+    return frame
 
 
 def prominence(face: Face) -> float:

@@ -14,7 +14,7 @@ from sideface.faces import CAUTION, Identification, PhotoResult
 from sideface.files import drawing
 from sideface.files.drawing import AMBER, GREEN, INK, Tile
 from sideface.files.outputs import write_bytes
-from sideface.files.photos import Photo
+from sideface.files.photos import Photo, holds_photo
 from sideface.gallery.gallery import Gallery
 from sideface.parallel import ordered_map
 from sideface.pictures import Pixels
@@ -30,6 +30,9 @@ _CELL = 600
 def check_sheet(path: Path, photos: int) -> None:
     if path.suffix.lower() not in _KINDS:
         raise UsageError(f"name the picture *.png or *.jpg, not {path.name}")
+    # `--sheet *.jpg` must not replace the first photo.
+    if path.is_file() and holds_photo(path) and not _is_ours(path):
+        raise UsageError(f"{path} is a photo that sideface did not draw; choose another name")
     if photos > MOST_PHOTOS:
         raise UsageError(
             f"one picture holds at most {MOST_PHOTOS} photos, and there are {photos}; give fewer, "
@@ -37,8 +40,7 @@ def check_sheet(path: Path, photos: int) -> None:
         )
 
 
-def is_ours(path: Path) -> bool:
-    """Whether sideface drew this picture. `locate --draw *.jpg` must not replace a photo."""
+def _is_ours(path: Path) -> bool:
     with path.open("rb") as file:
         return drawing.SIGNATURE.encode() in file.read(256)
 

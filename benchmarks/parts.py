@@ -15,7 +15,7 @@ from sideface import load_engine
 from sideface.datasets.dataset import Sample
 from sideface.engines.bridge import Bridge, plain_bridge
 from sideface.engines.engine import Engine
-from sideface.geometry import NAMES, head_frame
+from sideface.geometry import NAMES, estimate_yaw, head_frame
 from sideface.learning.observe import Seen, by_person, observe, roster_of
 from sideface.pictures import Picture
 from training.landmark_labels import cfp_points
@@ -43,19 +43,17 @@ def margins(
 ) -> np.ndarray:
     """Each profile's score for its own person and for the best other, in each of several
     galleries."""
-    probes = [
-        (i, one.probe(engine)) for i, own in enumerate(people) for one in own[10:] if one.face
-    ]
+    probes = [(one.person, one.probe(engine)) for own in people for one in own[10:] if one.face]
     vectors = np.array([probe.study() if mirrored else probe.glance for _, probe in probes])
-    is_own = np.array([i for i, _ in probes])[:, None] == np.arange(len(people))
+    failures = np.full((4 * len(people) - len(probes), 2), -9.0)
     found = []
     for start in range(0, 10, photos):
-        fronts = (one for own in people for one in own[start : start + photos])
-        roster = roster_of(
-            engine, (dataclasses.replace(one, looks=one.looks[:looks]) for one in fronts)
-        )
+        fronts = (one for own in people for one in own[start : start + photos] if one.face)
+        roster = roster_of(engine, (dataclasses.replace(s, looks=s.looks[:looks]) for s in fronts))
         scores = vectors @ roster.vectors.T
-        found.append(np.column_stack([scores[is_own], np.where(is_own, -9, scores).max(axis=1)]))
+        is_own = np.array([person for person, _ in probes])[:, None] == np.array(roster.people)
+        best = [np.where(which, scores, -9).max(axis=1) for which in (is_own, ~is_own)]
+        found += [np.column_stack(best), failures]
     return np.vstack(found)
 
 
@@ -68,10 +66,11 @@ def landmark_errors(engine: Engine, seen: list[Seen]) -> Iterator[tuple[tuple[st
         true = cfp_points(one.sample.path)
         picture = Picture.from_pixels(cv2.imread(str(one.sample.path), cv2.IMREAD_COLOR_RGB))
         proposals = engine.locator.detector.scan(picture)
-        unit = head_frame(true, one.face.yaw).scale
+        unit = head_frame(true, estimate_yaw(true)).scale
         theirs = proposals[0].points if proposals else np.full(5, np.inf)
-        for name, points in (("ours", one.face.points[shared]), ("YuNet", theirs)):
-            errors = np.nan_to_num(np.abs(points - true[shared]), nan=np.inf)[
+        ours = one.face.points[shared] if one.face else np.full(5, np.inf)
+        for name, points in (("ours", ours), ("YuNet", theirs)):
+            errors = np.nan_to_num(np.abs(points - true[shared]), nan=1e9, posinf=1e9)[
                 ~np.isnan(true[shared])
             ]
             yield (one.pose, name), float(errors.mean() / unit)
@@ -85,7 +84,6 @@ def main() -> None:
             (shot for each in unseen(fold, "cfp") for shot in each), key=lambda shot: shot.path
         )
         seen = observe(engine, [Sample(shot.person, shot.path, shot.pose) for shot in photos])
-        assert all(one.face for one in seen), "a photo without a face would have to count as a miss"
         people = list(by_person(seen).values())
         for name, variant, looks, mirrored in variants(engine):
             results[name].append(margins(variant, people, looks, mirrored, 1))

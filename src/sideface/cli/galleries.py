@@ -27,7 +27,7 @@ def enroll(
     sources: Annotated[
         list[Path],
         Argument(
-            metavar="SOURCE...",
+            metavar="SOURCE",
             help="A folder of <person>.jpg or <person>/*.jpg, a CSV, or a photo with --name.",
         ),
     ],
@@ -81,7 +81,7 @@ def enroll(
 
 def people(
     gallery: GalleryArgument,
-    person: Annotated[str | None, Argument(metavar="[PERSON]", help="List their photos.")] = None,
+    person: Annotated[str | None, Argument(metavar="PERSON", help="List their photos.")] = None,
     as_json: JsonOption = False,
 ) -> None:
     """List the people in a gallery, or one person's photos."""

@@ -9,7 +9,7 @@ GalleryArgument = Annotated[
     str, Argument(metavar="GALLERY", help="A file such as people.db, or a postgresql:// URL.")
 ]
 PhotosArgument = Annotated[
-    list[str], Argument(metavar="PHOTO_OR_FOLDER...", help="Folders are searched to any depth.")
+    list[str], Argument(metavar="PHOTO_OR_FOLDER", help="Folders are searched to any depth.")
 ]
 DatasetArgument = Annotated[
     Path,

@@ -38,7 +38,7 @@ def demo(out: FolderOption = Path("demo")) -> None:
     result = run_demo(out, progress)
     print(
         f"From the side, {result.first} of {result.probes} made-up people came first among "
-        f"{result.probes} fronts, and {result.named} were named.\n{SYNTHETIC}\n"
+        f"{result.probes} fronts, and {result.named} scored high enough for a name.\n{SYNTHETIC}\n"
         f"Report: {safe(result.report)}\n\nFor your own photos:\n"
         "  sideface enroll people.db fronts/\n  sideface identify people.db side.jpg"
     )

@@ -9,7 +9,7 @@ from sideface.datasets import cfp, fei, feret, london, own, scface
 from sideface.datasets.dataset import Dataset, Sample, natural
 from sideface.errors import DataError
 from sideface.files.folders import PathLike, photos_in
-from sideface.files.sources import folder_entries
+from sideface.files.sources import TABLE_SUFFIXES, folder_entries
 
 _READERS = (cfp.read, london.read, feret.read, scface.read, fei.read, own.read_folders)
 _LAYOUTS = (
@@ -37,7 +37,7 @@ def read_dataset(source: PathLike | Dataset, *, lone_photos: bool = False) -> Da
                 "folders", root, [Sample(e.person, e.label) for e in folder_entries(root)]
             )
     else:
-        dataset = own.read_csv(root)
+        dataset = own.read_csv(root) if root.suffix.lower() in TABLE_SUFFIXES else None
     if dataset is None:
         known = "".join(f"\n  {layout}" for layout in _LAYOUTS)
         raise DataError(f"{root} is in no layout that sideface knows. The known ones:{known}")

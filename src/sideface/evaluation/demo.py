@@ -96,7 +96,7 @@ def run_demo(out: Path, progress: Progress = silent) -> Demo:
                 )
                 for label, part, whole in (
                     ("the right person came first", "first", "probes"),
-                    ("and was named", "named", "probes"),
+                    ("and passed the threshold for a name", "named", "probes"),
                     ("strangers who got a name", "strangers_named", "strangers"),
                 )
             ],

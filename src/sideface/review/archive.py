@@ -147,8 +147,9 @@ class Archive:
         try:
             yield
         except (sqlite3.Error, OSError) as error:
+            cause = getattr(error, "strerror", None) or error
             raise DataError(
-                f"the cache {self.path} cannot be used ({error}); check its folder and the disk, "
+                f"the cache {self.path} cannot be used ({cause}); check its folder and the disk, "
                 "or delete it to start afresh"
             ) from error
 

@@ -48,6 +48,21 @@ def test_a_cut_hands_no_name_on(london_gallery, film):
     assert found == [("001", 0, 1), (None, 1, 2), ("002", 2, 3)]
 
 
+def test_nor_does_a_cut_between_small_profiles_in_one_place(
+    london_gallery, london, london_people, tmp_path
+):
+    people = london_people[20:40]
+    profiles = [np.asarray(Image.open(london(person, "smiling_left_profile"))) for person in people]
+    actors = [
+        Actor([view], i / 2 - 0.01, i / 2 + 0.49, 0.5, 0.5, 130) for i, view in enumerate(profiles)
+    ]
+    clip = clips.write(
+        tmp_path / "cuts.mp4", clips.scene(actors, np.arange(100) / 10, (320, 270), 4)
+    )
+    tracks = tracks_of(london_gallery, clip)
+    assert len(tracks) >= 18 and all(int(2 * t.start) == int(2 * (t.end - 0.01)) for t in tracks)
+
+
 def test_two_people_crossing_keep_their_names(london_gallery, film):
     tracks = tracks_of(london_gallery, film([("001", 0, 3, 0, 1), ("144", 0, 3, 1, 0)]))
     assert {track.match for track in tracks} == {"001", None}

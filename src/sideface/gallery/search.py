@@ -52,11 +52,9 @@ class LocalSearch:
         index = self._stored_index()
         self._database.run("DELETE FROM attachments WHERE name = 'index'")
         if index is not None:
-            live = np.array(
-                self._database.run("SELECT id FROM vectors INDEXED BY sqlite_autoindex_vectors_1"),
-                np.int64,
-            ).ravel()
-            index.keep(live)
+            # In this order SQLite reads the ids from an index, and not from the wide rows.
+            live = self._database.run("SELECT id FROM vectors ORDER BY person_id")
+            index.keep(np.array(live, np.int64).ravel())
             if len(index.ids) >= INDEX_FROM // 2:
                 self._store(index)
 

@@ -23,6 +23,7 @@ from platformdirs import user_cache_path
 from sideface.errors import ModelError
 from sideface.networks.quantise import quantise
 from sideface.pictures import Pixels
+from sideface.version import VERSION
 
 Output = NDArray[np.float32]
 
@@ -134,15 +135,8 @@ class Network:
         processor = core.get_property(device, "FULL_DEVICE_NAME")
         ranges = self._ranges.read_bytes() if self._ranges and _has_integers(settings) else None
         edits = (*self._edits, ranges and hashlib.sha256(ranges).hexdigest())
-        recipe = (
-            self.digest,
-            shape,
-            edits,
-            settings,
-            processor,
-            _isa_caps(),
-            openvino().__version__,
-        )
+        versions = (VERSION, openvino().__version__)
+        recipe = (self.digest, shape, edits, settings, processor, _isa_caps(), versions)
         cached = cache_folder() / f"{hashlib.sha256(repr(recipe).encode()).hexdigest()[:32]}.blob"
         try:
             return core.import_model(cached.read_bytes(), device, settings)

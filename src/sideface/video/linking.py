@@ -15,14 +15,13 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from sideface.engines.engine import Engine
-from sideface.matching.calibration import turn_of
 from sideface.video.sightings import Moment, Sighting
 
-# Scores against a track's latest faces, in standard deviations of strangers' scores.
-_ALIKE = 4.2
-_ALIKE_ACROSS_CUT = 8.0
-_ALIKE_IF_POOR = 3.0
-_ALIKE_OVERALL = 3.0  # against its best faces, so that a track cannot drift to another person
+# What a face must score against a track, as a share of its score with itself. Two people filmed
+# alike in one pose reach about 0.6, and one person's turn of 45° can fall to 0.45.
+_SAME_POSE, _OTHER_POSE, _ACROSS_CUT = 0.72, 0.42, 0.8
+_OVERALL = 0.35  # against its best faces, so that a track cannot drift to another person
+_TURN = (15, 40)  # degrees, from the same pose to another
 
 _LONGEST_GAP = 1.0  # seconds
 _REACH, _SPEED = 1.0, 8.0  # face units; and more of them for each second unseen
@@ -61,22 +60,25 @@ class Trail:
     def fit(self, engine: Engine, sightings: list[Sighting], cut: bool) -> list[float]:
         """How well each sighting would continue the trail; 0 where it may not."""
         known = np.array(
-            [engine.pool([s.enrolled for s in some]) for some in (self._recent, self.evidence)]
+            [
+                engine.pool([s.enrolled for s in some])
+                for some in (self._recent, [self._recent[-1]], self.evidence)
+            ]
         )
         before = self.last.face.frame
         fits = []
         for new in sightings:
             frame = new.face.frame
             moved = abs(frame(0.4j) - before(0.4j)) / max(frame.scale, before.scale)
-            products = known @ engine.pooled_probe([new.probe])
-            lately, overall = engine.model.calibration.standardise(products, turn_of(new.face.yaw))
-            needed = (
-                _ALIKE_ACROSS_CUT if cut else _ALIKE_IF_POOR if new.flaw and moved < 0.5 else _ALIKE
-            )
-            near = moved < _REACH + _SPEED * (new.time - self.last.time)
-            fits.append(
-                float(lately) if near and lately >= needed and overall >= _ALIKE_OVERALL else 0.0
-            )
+            if moved > _REACH + _SPEED * (new.time - self.last.time):
+                fits.append(0.0)
+                continue
+            probe = engine.pooled_probe([new.probe])
+            *latest, overall = known @ probe / (engine.pool([new.enrolled]) @ probe)
+            lately = max(latest)
+            turned = abs(new.face.yaw - self._recent[-1].face.yaw)
+            needed = _ACROSS_CUT if cut else np.interp(turned, _TURN, (_SAME_POSE, _OTHER_POSE))
+            fits.append(float(lately) if lately >= needed and overall >= _OVERALL else 0.0)
         return fits
 
 

@@ -22,7 +22,9 @@ GALLERIES = [
     ("frontal", 5, None),
     ("profile", 1, None),
 ]
-PROBES = [(source, pose) for source in ("cfp", "london") for pose in ("frontal", "profile")]
+PROBES = [
+    (source, pose) for source in ("cfp", "london", "new studio") for pose in ("frontal", "profile")
+]
 
 
 def main() -> None:
@@ -32,6 +34,7 @@ def main() -> None:
         for source in ("cfp", "london"):
             shots = [s for each in unseen(fold, source) for s in each if s.pose != "quarter"]
             seen = observe(engine, [Sample(s.person, str(s.path), s.pose) for s in shots])
+            column = "new studio" if (source, fold) == ("london", "3") else source
             probes = [(one, one.probe(engine)) for one in seen if one.face]
             for pose, photos, size in GALLERIES:
                 own = by_person(one for one in seen if one.pose == pose).values()
@@ -43,7 +46,7 @@ def main() -> None:
                             roster.only(rng.permutation(others)[:size]), engine.model.calibration
                         )
                         result = matcher.judge(probe)
-                        named[pose, photos, size, source, one.pose].append(bool(result.match))
+                        named[pose, photos, size, column, one.pose].append(bool(result.match))
     print_table(
         ("Enrolled", *(f"{source}, {pose} probes" for source, pose in PROBES)),
         (

@@ -125,6 +125,15 @@ def test_tilted_heads_and_scans_on_their_side(london, view, degrees):
     assert distance(face.landmarks["nose"], (turned.real + 337, turned.imag + 337)) < 12
 
 
+def test_a_crowd_of_small_faces_in_a_large_photo(london, london_people):
+    photo = Image.new("RGB", (5200, 3500), (200, 205, 200))
+    for i, person in enumerate(london_people[:48]):
+        photo.paste(
+            Image.open(london(person)).resize((220, 220)), (90 + i % 12 * 430, 150 + i // 12 * 830)
+        )
+    assert len(locate_faces(encode(photo, "JPEG"))) == 48
+
+
 def test_several_people_come_largest_first(london):
     photo = Image.new("RGB", (2400, 900), "white")
     for x, person, view, size in (

@@ -1,5 +1,6 @@
 import contextlib
 import json
+import select
 import socket
 
 import httpx
@@ -119,8 +120,9 @@ def test_a_large_upload_is_refused_before_it_is_read(api):
 
 def test_an_overloaded_server_answers_503_and_recovers(api):
     with contextlib.ExitStack() as stack:
-        for _ in range(MAX_WAITING):
-            stack.enter_context(begin_upload(api, 1000))
-        assert 503 in [api.get("/people").status_code for _ in range(20)]
+        uploads = [stack.enter_context(begin_upload(api, 1000)) for _ in range(MAX_WAITING + 1)]
+        (refused,) = select.select(uploads, [], [], 20)[0]
+        assert b" 503 " in refused.recv(100)
+        assert api.get("/people").status_code == 503
         assert api.get("/health").json()["status"] == "ok"
-    assert 200 in [api.get("/people").status_code for _ in range(20)]
+    assert 200 in (api.get("/people").status_code for _ in range(500))

@@ -30,6 +30,7 @@ MAX_PAGES = 2_000
 _FORMATS = ("JPEG", "PNG", "GIF", "BMP", "PPM", "TIFF", "WEBP", "AVIF")
 _KNOWN = "JPEG, PNG, TIFF, HEIC, WebP, AVIF, GIF, BMP or PPM"
 _TIFF_SUBFILE_TYPE = 254
+_STRIP_PIXELS = 2**20
 
 # Pillow's own guard would stop short of MAX_PIXELS, and broken EXIF is no reason to warn.
 if Image.MAX_IMAGE_PIXELS is not None:
@@ -211,7 +212,15 @@ def _upright_rgb(image: Image.Image) -> Pixels:
     if image.has_transparency_data:
         white = Image.new("RGBA", image.size, "white")
         image = Image.alpha_composite(white, image.convert("RGBA"))
-    return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
+    # Pillow hands pixels over through two copies, so a large picture goes strip by strip.
+    rows = max(_STRIP_PIXELS // image.width, 1)
+    if image.height <= rows:
+        return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
+    pixels = np.empty((image.height, image.width, 3), np.uint8)
+    for top in range(0, image.height, rows):
+        strip = image.crop((0, top, image.width, min(top + rows, image.height)))
+        pixels[top : top + rows] = strip.convert("RGB")
+    return pixels
 
 
 def _eight_bits(values: np.ndarray) -> Pixels:

@@ -89,7 +89,7 @@ def main() -> None:
                     None,
                 ),
                 ("Search 68 people and decide", lambda: matcher.identify([probe]), None),
-                ("The whole call", lambda: gallery.identify(data), None),
+                ("The whole call, with any second crop", lambda: gallery.identify(data), None),
             ]
             print_table(
                 ("Stage", "ms", "Limit, ms"),

@@ -38,8 +38,10 @@ class Resampler:
         return estimate(self.totals(values) / self.totals(np.ones(len(self._owner))))
 
     def rate(self, events: ArrayLike) -> Estimate:
-        """A share. If all people agree, resampling shows no doubt, so the rule of three does."""
-        result = self.mean(events)
+        return self.share(self.mean(events))
+
+    def share(self, result: Estimate) -> Estimate:
+        """If all people agree, resampling shows no doubt, so the rule of three does."""
         doubt = min(3 / self.weights.shape[1], 1.0)
         if result["value"] in (0, 1):
             result["interval"] = [0.0, doubt] if result["value"] == 0 else [1 - doubt, 1.0]
@@ -78,7 +80,7 @@ def equal_error(
         1 - resampler.passing(same, thresholds),
         resampler.passing(different, thresholds),
     )
-    return estimate(np.maximum(misses, false_matches).min(axis=1))
+    return resampler.share(estimate(np.maximum(misses, false_matches).min(axis=1)))
 
 
 def cmc(ranks: ArrayLike, size: int) -> list[float]:
@@ -111,7 +113,7 @@ def open_set(outcomes: Sequence[Outcome], fpir: float) -> dict[str, Any]:
     fnirs = 1 - resampler.passing(list(found), thresholds)
     shown = np.unique(np.searchsorted(-fpirs[0], -np.geomspace(1e-4, 1, 60)))
     return {
-        "fnir_at_fpir": estimate(np.where(fpirs <= fpir, fnirs, 1).min(axis=1)),
+        "fnir_at_fpir": resampler.share(estimate(np.where(fpirs <= fpir, fnirs, 1).min(axis=1))),
         "det": {"fpir": fpirs[0, shown].tolist(), "fnir": fnirs[0, shown].tolist()},
     }
 

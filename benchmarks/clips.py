@@ -65,7 +65,9 @@ def write(
     """With `rotation`, the frames are stored on their side and tagged, as phones do."""
     layout = {"movflags": "+faststart"} if path.suffix in (".mp4", ".mov") else {}
     with av.open(str(path), "w", options=layout) as output:
-        settings = {"crf": str(quality), "preset": "veryfast", "x265-params": "log-level=none"}
+        settings = {"crf": str(quality), "preset": "veryfast"}
+        if codec == "libx265":
+            settings["x265-params"] = "log-level=none"
         stream = output.add_stream(codec, 30, settings)
         stream.codec_context.time_base = _TICK
         if rotation:
@@ -75,7 +77,7 @@ def write(
                 np.ascontiguousarray(np.rot90(pixels, -rotation // 90)), "rgb24"
             )
             if not number:
-                stream.width, stream.height = frame.width, frame.height
+                stream.codec_context.width, stream.codec_context.height = frame.width, frame.height
             frame.pts, frame.time_base = round(time / _TICK), _TICK
             output.mux(stream.encode(frame))
         output.mux(stream.encode())

@@ -119,6 +119,13 @@ def test_a_cut_off_file_gives_what_it_holds_and_an_error(drawn_clip, fitted, tmp
     assert "cut off" in done.stderr and 0.5 < lines(done)[-1]["end"] < 3.5
 
 
+def test_a_tag_that_is_not_utf8_does_no_harm(drawn_clip):
+    clip = drawn_clip("clip.mp4")
+    clip.write_bytes(clip.read_bytes().replace(b"Lavf", b"L\xe9vf"))
+    with Video(clip) as video:
+        assert len(list(video.frames())) == 80
+
+
 @pytest.mark.parametrize(
     ("name", "text"),
     [

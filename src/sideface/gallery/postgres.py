@@ -30,7 +30,6 @@ _SPARE = 8
 class Postgres(Database):
     def __init__(self, url: str) -> None:
         super().__init__()
-        self._url = url
         self._connection: psycopg.Connection[Row] | None = None
         self._found = False
         # The driver's messages may quote any piece of a URL that it cannot parse.

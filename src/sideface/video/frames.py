@@ -6,7 +6,7 @@ import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import av
 import numpy as np
@@ -19,6 +19,10 @@ from sideface.pictures import Picture, Pixels
 # Containers that hold their own frames. Playlists, which could point anywhere, are not among them.
 _CONTAINERS = "mov,matroska,avi,mpegts,mpeg,asf,flv,ogg,mxf,dv,gif,nut,h264,hevc,m4v,yuv4mpegpipe"
 _MISSING_SECONDS = 0.5
+# Before 19, PyAV refuses a file whose title is not UTF-8 unless told otherwise.
+_LENIENT: dict[str, Any] = (
+    {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
+)
 
 
 @dataclass(frozen=True)
@@ -44,7 +48,7 @@ class Video:
                 file = stack.enter_context(Path(path).open("rb"))
                 options = {"format_whitelist": _CONTAINERS, "protocol_whitelist": "none"}
                 self._container = stack.enter_context(
-                    av.open(file, "r", container_options=options, metadata_errors="replace")
+                    av.open(file, "r", container_options=options, **_LENIENT)
                 )
             except (av.FFmpegError, OSError) as error:
                 raise PhotoError(
@@ -54,9 +58,9 @@ class Video:
             stream = self._container.streams.best("video")
             if not isinstance(stream, av.VideoStream) or stream.codec_context is None:
                 raise PhotoError(f"{path} holds no video that can be decoded")
-            if stream.width * stream.height > MAX_PIXELS:
+            if stream.codec_context.width * stream.codec_context.height > MAX_PIXELS:
                 raise PhotoError(f"the frames of {path} are too large; scale the video down")
-            stream.thread_type = "AUTO"
+            stream.codec_context.thread_type = "AUTO"
             self._stream, self._stack = stream, stack.pop_all()
         self.seconds = (self._container.duration or 0) / av.time_base
         self.rate = float(stream.average_rate or stream.guessed_rate or 25)

@@ -47,11 +47,12 @@ def write_annotated(
         av.open(str(scratch.absolute()), "w") as output,
     ):
         stream = output.add_stream("libx264", round(source.rate) or 1, {"preset": "veryfast"})
-        stream.codec_context.time_base = _TICK
+        encoder = stream.codec_context
+        encoder.time_base = _TICK
         frames = progress(source.frames(), round(source.seconds * source.rate), "Annotating")
         for number, (time, image) in enumerate(_annotated(frames, tracks)):
             if not number:
-                stream.width, stream.height = image.width // 2 * 2, image.height // 2 * 2
+                encoder.width, encoder.height = image.width // 2 * 2, image.height // 2 * 2
             frame = av.VideoFrame.from_ndarray(np.asarray(image), "rgb24")
             frame.pts, frame.time_base = round(time / _TICK), _TICK
             output.mux(stream.encode(frame))

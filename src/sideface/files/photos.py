@@ -219,7 +219,7 @@ def _upright_rgb(image: Image.Image) -> Pixels:
     pixels = np.empty((image.height, image.width, 3), np.uint8)
     for top in range(0, image.height, rows):
         strip = image.crop((0, top, image.width, min(top + rows, image.height)))
-        pixels[top : top + rows] = strip.convert("RGB")
+        pixels[top : top + rows] = np.asarray(strip.convert("RGB"))
     return pixels
 
 

@@ -78,7 +78,7 @@ class Detector:
             32 * math.ceil(((tile if side > least else least) + 2 * margin) / 32)
             for side in (height, width)
         )
-        proposals = []
+        proposals: list[Proposal] = []
         for top, left in itertools.product(_starts(height, tile), _starts(width, tile)):
             part = small[top : top + tile, left : left + tile]
             canvas = np.zeros((rows, columns, 3), np.uint8)

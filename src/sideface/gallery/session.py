@@ -36,7 +36,7 @@ def open_database(location: PathLike) -> Database:
             from sideface.gallery.postgres import Postgres
         except ImportError as error:
             raise GalleryError(
-                "PostgreSQL needs the `scale` extra: install sideface[scale]"
+                'PostgreSQL needs the `scale` extra; in a clone run: pip install ".[scale]"'
             ) from error
         return Postgres(text)
     if re.match(r"[\w+]{2,}://", text):

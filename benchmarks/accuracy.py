@@ -122,6 +122,18 @@ def share(found: list[Answer], test: Callable[[Answer], bool]) -> str:
     return percent(Resampler([answer.person for answer in found]).rate([test(a) for a in found]))
 
 
+def first(found: list[Answer]) -> str:
+    return share(found, lambda answer: answer.first)
+
+
+def named(found: list[Answer]) -> str:
+    return share(found, lambda answer: answer.named)
+
+
+def strangers(found: list[Answer]) -> str:
+    return share(found, lambda answer: answer.best_other >= 0)
+
+
 def named_at_one_percent(found: list[Answer]) -> str:
     """At the threshold, found afterwards, that 1% of the probes pass without their own person."""
     threshold = np.quantile([max(answer.best_other, -99) for answer in found], 0.99)
@@ -148,36 +160,16 @@ def main_rows(folds: list[str]) -> Iterator[list[str]]:
         if chosen[0]:
             yield [label, str(len(chosen[0])), *(measure(each) if each else "" for each in chosen)]
 
-    def first(each: list[Answer]) -> str:
-        return share(each, lambda answer: answer.first)
-
-    def strangers(each: list[Answer]) -> str:
-        return share(each, lambda answer: answer.best_other >= 0)
-
-    def named(each: list[Answer]) -> str:
-        return share(each, lambda answer: answer.named)
-
-    yield from row("CFP profile, rank-1 of 100", "cfp", "profile", first, "123")
-    yield from row("… fold 3 alone, kept out of all choices", "cfp", "profile", first, "3")
-    yield from row("CFP profile, named", "cfp", "profile", named, "123")
-    yield from row("CFP profile, strangers named", "cfp", "profile", strangers, "123")
-    yield from row(
-        "CFP profile, named at exactly 1% of strangers",
-        "cfp",
-        "profile",
-        named_at_one_percent,
-        "123",
-    )
-    yield from row("CFP frontal, rank-1 of 100", "cfp", "frontal", first, "123")
-    yield from row("CFP frontal, named", "cfp", "frontal", named, "123")
-    yield from row("CFP frontal, strangers named", "cfp", "frontal", strangers, "123")
-    yield from row(
-        "CFP frontal, named at exactly 1% of strangers",
-        "cfp",
-        "frontal",
-        named_at_one_percent,
-        "123",
-    )
+    for pose in ("profile", "frontal"):
+        yield from row(f"CFP {pose}, rank-1 of 100", "cfp", pose, first, "123")
+        if pose == "profile":
+            yield from row("… fold 3 alone, kept out of all choices", "cfp", pose, first, "3")
+        for what, measure in (
+            ("named", named),
+            ("strangers named", strangers),
+            ("named at exactly 1% of strangers", named_at_one_percent),
+        ):
+            yield from row(f"CFP {pose}, {what}", "cfp", pose, measure, "123")
     for size, within in (("34", "12"), ("68, models that saw no studio", "3")):
         yield from row(f"London profile, rank-1 of {size}", "london", "profile", first, within)
         yield from row("… three-quarter, rank-1", "london", "quarter", first, within)
@@ -213,12 +205,7 @@ def spoilt_rows(folds: list[str]) -> Iterator[list[str]]:
             for pipeline, own in found.items():
                 own += answers(fold, fronts, profiles, pipeline, spoiler)
         ours = found["sface"]
-        yield [
-            label,
-            *(share(own, lambda answer: answer.first) for own in found.values()),
-            share(ours, lambda answer: answer.named),
-            share(ours, lambda answer: answer.best_other >= 0),
-        ]
+        yield [label, *map(first, found.values()), named(ours), strangers(ours)]
 
 
 def main() -> None:

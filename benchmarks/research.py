@@ -43,10 +43,10 @@ def rows(grid: bool) -> Iterator[tuple[str, str]]:
     yield "scikit-learn's KernelPCA + CCA, 200 × one fold", f"{theirs:.0f} s ({theirs / ours:.0f}×)"
 
     # Each made-up pair is a blend of two real ones.
-    rng, real, many = np.random.default_rng(0), seen, []
+    rng, many = np.random.default_rng(0), []
     for person in range(10_100):  # A few will lack a face.
-        first, second = 2 * rng.choice(len(real) // 2, 2, replace=False)
-        for a, b in zip(real[first : first + 2], real[second : second + 2], strict=True):
+        first, second = 2 * rng.choice(len(seen) // 2, 2, replace=False)
+        for a, b in zip(seen[first : first + 2], seen[second : second + 2], strict=True):
             if a.face and b.face:
                 looks = (a.looks + b.looks) / 2 + rng.normal(0, 0.01, a.looks.shape).astype(
                     np.float16

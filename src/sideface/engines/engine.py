@@ -81,12 +81,13 @@ class Engine:
                 return
 
     def probes(self, photo: Photo, landmarks: Landmarks | None = None) -> list[Probe]:
-        probes: list[Probe] = []
+        earlier: list[Probe] = []
+        latest: list[Probe] = []
         for picture, faces in self.located(photo, landmarks):
             # A probe holds on to its picture until it is studied, and a TIFF may have many.
-            probes = [_studied(probe) for probe in probes]
-            probes += [self.probe(picture, face) for face in faces]
-        return probes
+            earlier += map(_studied, latest)
+            latest = [self.probe(picture, face) for face in faces]
+        return earlier + latest
 
     def probe(self, picture: Picture, face: Face) -> Probe:
         first = self.describer.describe(picture, face, 0)

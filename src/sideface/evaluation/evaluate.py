@@ -80,7 +80,8 @@ def evaluate(
             f"{protocol} makes its own folds; leave out --{'folds' if folds else 'pairs'}"
         )
     dataset, engine = read_dataset(dataset), load_engine(engine)
-    if protocol == "verification" and len({pair.fold for pair in dataset.pairs()}) < 2:
+    own_pairs = dataset.pairs() if protocol == "verification" else []
+    if protocol == "verification" and len({pair.fold for pair in own_pairs}) < 2:
         raise DataError("verification needs CFP with its Protocol folder; use closed or open")
     theirs = outside.read_embeddings(Path(embeddings), dataset) if embeddings else None
     theirs = outside.read_scores(Path(scores), dataset) if scores else theirs
@@ -97,8 +98,8 @@ def evaluate(
         splits = cast.leave_one_out()
     elif protocol == "verification":
         by_path = {one.sample.path: one for one in seen}
-        listed = [Compared(p.fold, by_path[p.first], by_path[p.second], 0) for p in dataset.pairs()]
-        splits = cast.by_own_folds(dataset.pairs())
+        listed = [Compared(p.fold, by_path[p.first], by_path[p.second], 0) for p in own_pairs]
+        splits = cast.by_own_folds(own_pairs)
     else:
         splits = cast.by_folds(folds or (3 if len(cast.tested) >= 150 else 2))
 

@@ -101,6 +101,5 @@ def _tile(one: Seen, detail: str, colour: tuple[int, int, int]) -> Tile:
         return None, one.person, "could not be read", colour
     picture = Photo(one.sample.path).picture()
     if one.face is None:
-        whole = Image.fromarray(drawing.scaled(picture, drawing.TILE))
-        return np.asarray(whole), one.person, "no face found", colour
+        return drawing.scaled(picture, drawing.TILE), one.person, "no face found", colour
     return drawing.portrait(picture, one.face), one.person, detail, colour

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -29,7 +30,7 @@ class Outcome:
     named: bool = False
     named_as_stranger: bool = False
 
-    @property
+    @functools.cached_property
     def mate(self) -> int:
         return next(i for i, one in enumerate(self.gallery) if one.person == self.probe.person)
 

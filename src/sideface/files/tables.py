@@ -9,6 +9,7 @@ import math
 import os
 import re
 import unicodedata
+from _csv import Reader
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -77,9 +78,7 @@ def read_table(
     aliases = aliases or {}
     try:
         separator, skipped, header = _find_header(path, text, required, aliases)
-        reader = csv.reader(
-            io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True
-        )
+        reader = _reader(text, separator)
         for raw in itertools.islice(reader, skipped, None):
             cells = [cell.strip() for cell in raw]
             row = Row(path, separator, reader.line_num, dict(zip(header, cells, strict=False)))
@@ -88,13 +87,15 @@ def read_table(
                     f"more cells than the header has; put quotes around a cell with {separator!r}"
                 )
             repeats_header = all(_plain(row.text(name), aliases) == name for name in required)
-            is_remark = (
-                cells[:1] != [""] and "".join(cells[:1]).startswith("#") and not any(cells[1:])
-            )
+            is_remark = "".join(cells[:1]).startswith("#") and not any(cells[1:])
             if any(cells) and not repeats_header and not is_remark:
                 yield row
     except csv.Error as error:
         raise DataError(f"{path} is not a valid CSV ({error}); is a quote left open?") from error
+
+
+def _reader(text: str, separator: str) -> Reader:
+    return csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
 
 
 def _text(path: Path) -> str:
@@ -119,9 +120,7 @@ def _find_header(
 ) -> tuple[str, int, list[str]]:
     start = text[: 2**20]
     for separator in _SEPARATORS:
-        reader = csv.reader(
-            io.StringIO(start, newline=""), delimiter=separator, skipinitialspace=True
-        )
+        reader = _reader(start, separator)
         for number, cells in enumerate(itertools.islice(reader, _TITLE_ROWS), 1):
             exact = [_plain(cell, {}) for cell in cells]
             # An alias counts only where the column that it stands for is absent.

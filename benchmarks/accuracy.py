@@ -18,11 +18,11 @@ import cv2
 import numpy as np
 
 from benchmarks.common import SIDEFACE, STOCK, print_table, run
-from sideface.datasets.reading import read_dataset
-from sideface.engines.deep import RANGES
-from sideface.evaluation.metrics import Resampler
-from sideface.evaluation.report import percent
-from sideface.pictures import Pixels
+from sideface.core.pictures import Pixels
+from sideface.recognition.network_describer import RANGES
+from sideface.research.datasets.reading import read_dataset
+from sideface.research.evaluation.metrics import Resampler
+from sideface.research.evaluation.report import percent
 from training import spoil
 from training.landmark_labels import cfp_points
 from training.people import FOLDS, LONDON, Shot, held_out, shots, weights_folder

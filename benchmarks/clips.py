@@ -12,7 +12,7 @@ import av
 import cv2
 import numpy as np
 
-from sideface.pictures import Pixels
+from sideface.core.pictures import Pixels
 
 _TICK = Fraction(1, 600)
 

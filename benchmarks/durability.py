@@ -16,9 +16,9 @@ import time
 from pathlib import Path
 
 from sideface import Gallery
-from sideface.files import drawing
-from sideface.parallel import ordered_map
-from sideface.synthetic.heads import draw_head
+from sideface.core.parallel import ordered_map
+from sideface.media import drawing
+from sideface.research.drawn_heads import draw_head
 
 _COMMAND = [sys.executable, "-m", "sideface"]
 

@@ -12,12 +12,12 @@ import numpy as np
 from benchmarks.accuracy import fold_weights, unseen
 from benchmarks.common import print_table
 from sideface import load_engine
-from sideface.datasets.dataset import Sample
-from sideface.engines.bridge import Bridge, plain_bridge
-from sideface.engines.engine import Engine
-from sideface.geometry import NAMES, estimate_yaw, head_frame
-from sideface.learning.observe import Seen, by_person, observe, roster_of
-from sideface.pictures import Picture
+from sideface.core.geometry import NAMES, estimate_yaw, head_frame
+from sideface.core.pictures import Picture
+from sideface.recognition.bridge import Bridge, plain_bridge
+from sideface.recognition.engine import Engine
+from sideface.research.datasets.dataset import Sample
+from sideface.research.learning.observe import Seen, by_person, observe, roster_of
 from training.landmark_labels import cfp_points
 from training.people import FOLDS
 

@@ -15,12 +15,12 @@ from sklearn.decomposition import KernelPCA
 
 from benchmarks.common import SIDEFACE, print_table, run, timed
 from sideface import load_engine
-from sideface.datasets.reading import read_dataset
-from sideface.evaluation import loolp
-from sideface.evaluation.paper_pairs import BEST_KERNELS, PaperPairs
-from sideface.evaluation.splits import Cast, first_of_each_pose
-from sideface.learning.fitting import fit_seen
-from sideface.learning.observe import observe
+from sideface.research.datasets.reading import read_dataset
+from sideface.research.evaluation import loolp
+from sideface.research.evaluation.paper_pairs import BEST_KERNELS, PaperPairs
+from sideface.research.evaluation.splits import Cast, first_of_each_pose
+from sideface.research.learning.fitting import fit_seen
+from sideface.research.learning.observe import observe
 from training.people import CFP
 
 

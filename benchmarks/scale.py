@@ -16,15 +16,15 @@ import numpy as np
 
 from benchmarks.common import SIDEFACE, print_table, run, timed
 from sideface import Gallery
-from sideface.datasets.dataset import Sample
-from sideface.engines.engine import Engine
-from sideface.faces import face_at
-from sideface.gallery.records import Record
-from sideface.gallery.session import Session
-from sideface.geometry import average_face
-from sideface.kcca.kernels import Matrix
-from sideface.learning.observe import observe
-from sideface.parallel import single_threaded_libraries
+from sideface.core.arrays import Matrix
+from sideface.core.crops import Record
+from sideface.core.faces import face_at
+from sideface.core.geometry import average_face
+from sideface.core.parallel import single_threaded_libraries
+from sideface.library.session import Session
+from sideface.recognition.engine import Engine
+from sideface.research.datasets.dataset import Sample
+from sideface.research.learning.observe import observe
 from training.people import shots
 
 _BATCH = 20_000

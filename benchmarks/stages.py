@@ -17,10 +17,10 @@ import numpy as np
 
 import sideface
 from benchmarks.common import print_table, timed
-from sideface.engines.quality import flaw_of
-from sideface.files.photos import Photo
+from sideface.core.parallel import single_threaded_libraries
+from sideface.detection.quality import flaw_of
+from sideface.media.photos import Photo
 from sideface.networks.runtime import Network, openvino
-from sideface.parallel import single_threaded_libraries
 from training.people import LONDON, SHARED
 
 

@@ -9,9 +9,9 @@ import numpy as np
 from benchmarks.accuracy import fold_weights, unseen
 from benchmarks.common import print_table
 from sideface import load_engine
-from sideface.datasets.dataset import Sample
-from sideface.learning.observe import by_person, observe, roster_of
-from sideface.matching.matcher import Matcher
+from sideface.recognition.matcher import Matcher
+from sideface.research.datasets.dataset import Sample
+from sideface.research.learning.observe import by_person, observe, roster_of
 from training.people import FOLDS
 
 # The pose of the enrolled photos, how many of them a person has, and how many people there are.

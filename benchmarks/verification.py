@@ -5,10 +5,10 @@ from __future__ import annotations
 from benchmarks.accuracy import fold_weights
 from benchmarks.common import print_table
 from sideface import load_engine
-from sideface.datasets.reading import read_dataset
-from sideface.evaluation.report import percent
-from sideface.evaluation.verification import Compared, measures, pair_score
-from sideface.learning.observe import observe
+from sideface.research.datasets.reading import read_dataset
+from sideface.research.evaluation.report import percent
+from sideface.research.evaluation.verification import Compared, measures, pair_score
+from sideface.research.learning.observe import observe
 from training.people import CFP, FOLDS, held_out
 
 

@@ -16,8 +16,8 @@ import sideface
 from benchmarks import clips
 from benchmarks.accuracy import fold_weights, unseen
 from benchmarks.common import SIDEFACE, print_table, run
-from sideface.pictures import Pixels
-from sideface.video.frames import Video
+from sideface.core.pictures import Pixels
+from sideface.media.clips import Video
 from training.people import LONDON
 
 _TURN = ("left_profile", "left_3quarter", "front", "right_3quarter", "right_profile")

@@ -62,7 +62,7 @@ def london_gallery(london, london_people, tmp_path_factory):
 @pytest.fixture(scope="session")
 def pairs(tmp_path_factory):
     """A folder for each of 100 made-up people, with front.jpg and side.jpg."""
-    from sideface.parallel import ordered_map
+    from sideface.core.parallel import ordered_map
 
     root = tmp_path_factory.mktemp("pairs")
     jobs = [

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from PIL import Image
 
-from sideface.synthetic.heads import draw_head
+from sideface.research.drawn_heads import draw_head
 
 ROOT = Path(__file__).resolve().parent.parent
 SHARED = Path(os.environ.get("SIDEFACE_SHARED", ROOT.parent / "shared"))

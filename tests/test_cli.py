@@ -11,7 +11,7 @@ import pytest
 from PIL import Image
 
 import sideface
-from sideface.files.sources import Entry, entries_csv
+from sideface.media.sources import Entry, entries_csv
 from sideface.networks.downloads import SFACE, YUNET
 from tests.helpers import COMMAND, blank, head, lines, run, save_head, true_landmarks
 

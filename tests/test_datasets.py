@@ -6,8 +6,8 @@ import pytest
 from PIL import Image
 
 from sideface import DataError, load_engine
-from sideface.datasets.reading import read_dataset
-from sideface.learning.observe import observe
+from sideface.research.datasets.reading import read_dataset
+from sideface.research.learning.observe import observe
 from tests.helpers import drawing, encode, true_landmarks
 
 

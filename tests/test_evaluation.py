@@ -8,13 +8,13 @@ from scipy.stats import norm
 
 import sideface
 from sideface import DataError, KernelCCA
-from sideface.datasets.dataset import Sample
-from sideface.datasets.reading import read_dataset
-from sideface.evaluation import loolp, metrics
-from sideface.evaluation.outcomes import Outcome
-from sideface.evaluation.study import run_study
 from sideface.kcca.kernels import Kernel
-from sideface.learning.observe import Seen
+from sideface.research.datasets.dataset import Sample
+from sideface.research.datasets.reading import read_dataset
+from sideface.research.evaluation import loolp, metrics
+from sideface.research.evaluation.outcomes import Outcome
+from sideface.research.evaluation.study import run_study
+from sideface.research.learning.observe import Seen
 from tests.helpers import blank, lines, run
 
 

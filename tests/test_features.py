@@ -9,12 +9,12 @@ from scipy.ndimage import map_coordinates
 from skimage.feature import local_binary_pattern
 
 from sideface import locate_faces
-from sideface.engines.paper import PaperDescriber, paper_recipe
-from sideface.features import normalise
-from sideface.features.descriptor import AS_PUBLISHED
-from sideface.features.lbp import histogram, lbp
-from sideface.geometry import NAMES, Similarity, average_face
-from sideface.pictures import Picture
+from sideface.core.geometry import NAMES, Similarity, average_face
+from sideface.core.pictures import Picture
+from sideface.paper import normalise
+from sideface.paper.descriptor import AS_PUBLISHED
+from sideface.paper.lbp import histogram, lbp
+from sideface.recognition.paper_describer import PaperDescriber, paper_recipe
 from tests.helpers import drawing, true_landmarks
 
 NOISE = np.random.default_rng(0).random((14, 17))

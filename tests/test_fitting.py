@@ -9,14 +9,14 @@ from onnx import numpy_helper
 
 import sideface
 from sideface import ModelError, load_engine
-from sideface.datasets.reading import read_dataset
-from sideface.engines import model_file
-from sideface.engines.bridge import unit
-from sideface.files.photos import Photo
-from sideface.learning.bridges import Choice, Views, kcca_parts
-from sideface.learning.observe import observe
-from sideface.matching.matcher import UNCALIBRATED
+from sideface.core.arrays import unit
+from sideface.media.photos import Photo
 from sideface.networks.downloads import SFACE, YUNET
+from sideface.recognition import model_file
+from sideface.recognition.matcher import UNCALIBRATED
+from sideface.research.datasets.reading import read_dataset
+from sideface.research.learning.bridges import Choice, Views, kcca_parts
+from sideface.research.learning.observe import observe
 from tests.helpers import ROOT, best, head, lines, run
 
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 
 from sideface import FaceError, Gallery, GalleryError, NotEnrolledError
-from sideface.gallery.store import Person
+from sideface.storage.store import Person
 from tests.helpers import best, blank, head, save_head, true_landmarks
 
 

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from sideface import UsageError, locate_faces
-from sideface.datasets import cfp
-from sideface.geometry import Similarity, average_face, estimate_yaw, head_frame, mirror
+from sideface.core.geometry import Similarity, average_face, estimate_yaw, head_frame, mirror
+from sideface.research.datasets import cfp
 from tests.helpers import blank, drawing, encode, head, true_landmarks
 
 

@@ -5,14 +5,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import norm
+from sideface.recognition import matcher as reasons
 
-from sideface.engines.bridge import unit
-from sideface.faces import face_at
-from sideface.geometry import average_face
-from sideface.matching import matcher as reasons
-from sideface.matching.calibration import Calibration, Tail
-from sideface.matching.matcher import Matcher, Probe
-from sideface.matching.roster import ArrayRoster
+from sideface.core.arrays import unit
+from sideface.core.faces import face_at
+from sideface.core.geometry import average_face
+from sideface.recognition.calibration import Calibration, Tail
+from sideface.recognition.matcher import Matcher, Probe
+from sideface.recognition.roster import ArrayRoster
 
 SIZE = 256
 FACE = face_at(50 * average_face(0) + 100 + 100j, 0, (200, 200))

@@ -8,7 +8,7 @@ import pytest
 from PIL import Image, ImageDraw, ImageFilter
 
 import sideface
-from sideface.engines import quality
+from sideface.detection import quality
 from tests.helpers import best, encode, lines, run
 
 

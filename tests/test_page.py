@@ -8,7 +8,7 @@ from playwright.sync_api import expect, sync_playwright
 
 import sideface
 from benchmarks.scale import fill
-from sideface.datasets.reading import read_dataset
+from sideface.research.datasets.reading import read_dataset
 from tests.helpers import blank, head, lines, run, save_head, serving
 
 ODD_NAME = "<img src=x onerror=alert(1)>"

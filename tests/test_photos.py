@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from sideface import PhotoError
-from sideface.files.folders import photos_in
-from sideface.files.photos import Photo
+from sideface.media.folders import photos_in
+from sideface.media.photos import Photo
 from tests.helpers import drawing, encode, head
 
 CLEAN = Image.fromarray(drawing(3, -90).pixels[:, 16:240])

@@ -12,9 +12,9 @@ import pytest
 
 from benchmarks import durability
 from sideface import Gallery, GalleryError, load_engine
-from sideface.gallery import search
-from sideface.gallery.database import FORMAT
-from sideface.gallery.index import CompressedIndex
+from sideface.storage import search
+from sideface.storage.database import FORMAT
+from sideface.storage.index import CompressedIndex
 from tests.helpers import COMMAND, ROOT, best, head, lines, run, save_head
 
 

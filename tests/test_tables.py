@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sideface import DataError, UsageError, read_sources
-from sideface.files.sources import Entry, entries_csv
+from sideface.media.sources import Entry, entries_csv
 
 CLEAN = "person,photo,nose_x,nose_y\nZoë,in/a.jpg,10.5,20\n007,in/b.jpg,,\n"
 SAVED = {

@@ -6,7 +6,7 @@ from PIL import Image
 import sideface
 from benchmarks import clips
 from benchmarks.clips import Actor
-from sideface.video.frames import Video
+from sideface.media.clips import Video
 from tests.helpers import drawing, head, lines, run
 
 SIZE = (800, 360)

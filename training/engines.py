@@ -11,19 +11,19 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sideface.datasets.dataset import QUARTER, Sample
-from sideface.engines.deep import DeepDescriber, sface_recipe
-from sideface.engines.engine import Engine
-from sideface.engines.model_file import Model, person_digest, photo_marks
-from sideface.engines.paper import paper_recipe
-from sideface.features.descriptor import TUNED
-from sideface.files.photos import Photo
-from sideface.learning.bridges import Views
-from sideface.learning.observe import Seen, observe
-from sideface.learning.recipes import learn_bridge
-from sideface.learning.thresholds import cross_fitted, measure
-from sideface.matching.calibration import Calibration
-from sideface.parallel import ordered_map
+from sideface.core.parallel import ordered_map
+from sideface.media.photos import Photo
+from sideface.paper.descriptor import TUNED
+from sideface.recognition.calibration import Calibration
+from sideface.recognition.engine import Engine
+from sideface.recognition.model_file import Model, person_digest, photo_marks
+from sideface.recognition.network_describer import DeepDescriber, sface_recipe
+from sideface.recognition.paper_describer import paper_recipe
+from sideface.research.datasets.dataset import QUARTER, Sample
+from sideface.research.learning.bridges import Views
+from sideface.research.learning.observe import Seen, observe
+from sideface.research.learning.recipes import learn_bridge
+from sideface.research.learning.thresholds import cross_fitted, measure
 from training import spoil
 from training.people import FOLDS, held_out, shots, weights_folder
 

@@ -8,9 +8,9 @@ import cv2
 import numpy as np
 import skimage.data
 
-from sideface.geometry import MIRRORED, NAMES, Similarity, average_face, visibility
-from sideface.locate.landmarker import CROP, CROP_TO_FACE, Landmarker
-from sideface.pictures import Picture, Pixels
+from sideface.core.geometry import MIRRORED, NAMES, Similarity, average_face, visibility
+from sideface.core.pictures import Picture, Pixels
+from sideface.detection.landmarker import CROP, CROP_TO_FACE, Landmarker
 from training import spoil
 from training.landmark_labels import Head
 

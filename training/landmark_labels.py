@@ -9,13 +9,13 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from sideface.datasets import cfp, london
-from sideface.geometry import NAMES, Points, Similarity, as_points, estimate_yaw, head_frame
-from sideface.geometry import visibility as visible
-from sideface.locate.detector import Detector
-from sideface.locate.landmarker import frame_of_box
-from sideface.pictures import Picture, Pixels
-from sideface.synthetic.heads import draw_head
+from sideface.core.geometry import NAMES, Points, Similarity, as_points, estimate_yaw, head_frame
+from sideface.core.geometry import visibility as visible
+from sideface.core.pictures import Picture, Pixels
+from sideface.detection.detector import Detector
+from sideface.detection.landmarker import frame_of_box
+from sideface.research.datasets import cfp, london
+from sideface.research.drawn_heads import draw_head
 from training.people import BUILD, Shot, shots
 
 _YUNET = [NAMES.index(n) for n in ("left_eye", "right_eye", "nose", "left_mouth", "right_mouth")]

@@ -13,9 +13,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from sideface.geometry import NAMES, visibility
-from sideface.locate.landmarker import CROP, Landmarker
-from sideface.pictures import Picture, Pixels
+from sideface.core.geometry import NAMES, visibility
+from sideface.core.pictures import Picture, Pixels
+from sideface.detection.landmarker import CROP, Landmarker
 from training.landmark_crops import Crops
 from training.landmark_labels import Head, heads
 from training.people import FOLDS, held_out, weights_folder

@@ -7,10 +7,10 @@ import argparse
 import numpy as np
 import safetensors.numpy
 
-from sideface.engines.deep import RANGES, DeepDescriber
-from sideface.files.photos import Photo
+from sideface.media.photos import Photo
 from sideface.networks.quantise import pointwise_convolutions
 from sideface.networks.runtime import openvino
+from sideface.recognition.network_describer import RANGES, DeepDescriber
 from training import spoil
 from training.engines import blank_engine
 from training.people import FOLDS, held_out, shots, weights_folder

@@ -5,7 +5,7 @@ from __future__ import annotations
 import cv2
 import numpy as np
 
-from sideface.pictures import Pixels
+from sideface.core.pictures import Pixels
 
 _LUMA = np.array([0.299, 0.587, 0.114])
 

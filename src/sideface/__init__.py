@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from sideface.errors import (
+from sideface.core.errors import (
     DataError,
     FaceError,
     GalleryError,
@@ -15,38 +15,38 @@ from sideface.errors import (
     SidefaceError,
     UsageError,
 )
-from sideface.version import VERSION as __version__
+from sideface.core.version import VERSION as __version__
 
 if TYPE_CHECKING:
-    from sideface.comparing import locate_faces as locate_faces
-    from sideface.comparing import verify as verify
-    from sideface.engines.loading import load_engine as load_engine
-    from sideface.evaluation.evaluate import evaluate as evaluate
-    from sideface.faces import Candidate as Candidate
-    from sideface.faces import Face as Face
-    from sideface.faces import Identification as Identification
-    from sideface.files.sources import read_sources as read_sources
-    from sideface.gallery.gallery import Gallery as Gallery
+    from sideface.core.faces import Candidate as Candidate
+    from sideface.core.faces import Face as Face
+    from sideface.core.faces import Identification as Identification
     from sideface.kcca.estimator import KernelCCA as KernelCCA
-    from sideface.learning.fitting import calibrate as calibrate
-    from sideface.learning.fitting import fit as fit
-    from sideface.video.tracking import track as track
+    from sideface.library.gallery import Gallery as Gallery
+    from sideface.library.tracking import track as track
+    from sideface.media.sources import read_sources as read_sources
+    from sideface.recognition.loading import load_engine as load_engine
+    from sideface.recognition.verification import locate_faces as locate_faces
+    from sideface.recognition.verification import verify as verify
+    from sideface.research.evaluation.evaluate import evaluate as evaluate
+    from sideface.research.learning.fitting import calibrate as calibrate
+    from sideface.research.learning.fitting import fit as fit
 
 # Each name is imported on first use, so that `sideface --help` starts without NumPy.
 _HOMES = {
-    "Candidate": "faces",
-    "Face": "faces",
-    "Gallery": "gallery.gallery",
-    "Identification": "faces",
+    "Candidate": "core.faces",
+    "Face": "core.faces",
+    "Gallery": "library.gallery",
+    "Identification": "core.faces",
     "KernelCCA": "kcca.estimator",
-    "calibrate": "learning.fitting",
-    "evaluate": "evaluation.evaluate",
-    "fit": "learning.fitting",
-    "load_engine": "engines.loading",
-    "locate_faces": "comparing",
-    "read_sources": "files.sources",
-    "track": "video.tracking",
-    "verify": "comparing",
+    "calibrate": "research.learning.fitting",
+    "evaluate": "research.evaluation.evaluate",
+    "fit": "research.learning.fitting",
+    "load_engine": "recognition.loading",
+    "locate_faces": "recognition.verification",
+    "read_sources": "media.sources",
+    "track": "library.tracking",
+    "verify": "recognition.verification",
 }
 __all__ = [
     "DataError",

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 
-from sideface.errors import SidefaceError, UsageError
+from sideface.core.errors import SidefaceError, UsageError
 
 # These commands run one worker a core. Threads inside NumPy would only slow their start.
 _PHOTO_COMMANDS = {"enroll", "identify", "verify", "locate", "people", "track", "serve"}

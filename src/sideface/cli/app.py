@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from sideface.cli import galleries, naming, research, services
-from sideface.version import VERSION
+from sideface.core.version import VERSION
 
 app = typer.Typer(
     rich_markup_mode=None,

@@ -10,10 +10,10 @@ from typer import Argument, Exit, Option, confirm
 import sideface
 from sideface.cli.options import EngineOption, GalleryArgument, JsonOption
 from sideface.cli.terminal import counted, print_json, print_table, progress, safe, say
-from sideface.errors import UsageError
+from sideface.core.errors import UsageError
 
 if TYPE_CHECKING:
-    from sideface.gallery.gallery import Gallery
+    from sideface.library.gallery import Gallery
 
 PersonArgument = Annotated[str, Argument(metavar="PERSON")]
 
@@ -41,7 +41,7 @@ def enroll(
     as_json: JsonOption = False,
 ) -> None:
     """Add people to a gallery, making it if need be."""
-    from sideface.files.folders import named_as_photo
+    from sideface.media.folders import named_as_photo
 
     if named_as_photo(gallery) and not Path(gallery).exists():
         raise UsageError(f"the gallery comes first, as in: sideface enroll people.db {gallery} ...")

@@ -21,11 +21,11 @@ from sideface.cli.options import (
     TopOption,
 )
 from sideface.cli.terminal import Table, counted, print_json, progress, safe, say, widest
-from sideface.defaults import DEFAULT_FPIR, DEFAULT_TOP
-from sideface.errors import UsageError
+from sideface.core.defaults import DEFAULT_FPIR, DEFAULT_TOP
+from sideface.core.errors import UsageError
 
 if TYPE_CHECKING:
-    from sideface.faces import Candidate, Landmarks, PhotoResult
+    from sideface.core.faces import Candidate, Landmarks, PhotoResult
 
 
 def identify(
@@ -46,9 +46,9 @@ def identify(
     as_json: JsonOption = False,
 ) -> None:
     """Name each face in photos, or say that it is unknown."""
-    from sideface.files.folders import expand
-    from sideface.files.outputs import check_outputs
-    from sideface.review.summaries import Tally, write_faces_csv
+    from sideface.library.summaries import Tally, write_faces_csv
+    from sideface.media.folders import expand
+    from sideface.media.outputs import check_outputs
 
     if cache and landmarks:
         raise UsageError("--cache keeps the faces that were found; leave it out with --landmarks")
@@ -58,12 +58,12 @@ def identify(
             [sheet, csv], [*paths, *(str(each) for each in (landmarks, cache, engine) if each)]
         )
         if sheet:
-            from sideface.review import sheets
+            from sideface.library import sheets
 
             sheets.check_sheet(sheet, 0 if person else len(paths))
         wanted = None if person is None else known.photos(person)[0].person
         if cache:
-            from sideface.review.archive import Archive
+            from sideface.library.cache import Archive
 
             results = stack.enter_context(Archive(cache)).identify(known, paths, top=top, fpir=fpir)
         else:
@@ -99,7 +99,7 @@ def verify(
     as_json: JsonOption = False,
 ) -> None:
     """Say whether two photos show the same person."""
-    from sideface.faces import CAUTION
+    from sideface.core.faces import CAUTION
 
     placed, loaded = _placed(landmarks, [first, second]), sideface.load_engine(engine)
     own = (placed.get(Path(first).resolve()), placed.get(Path(second).resolve()))
@@ -120,10 +120,10 @@ def locate(
     as_json: JsonOption = False,
 ) -> None:
     """Find the faces in photos: boxes, views and landmarks."""
-    from sideface.files.batches import for_each_photo
-    from sideface.files.folders import expand
-    from sideface.files.outputs import check_outputs
-    from sideface.review import sheets
+    from sideface.library import sheets
+    from sideface.media.batches import for_each_photo
+    from sideface.media.folders import expand
+    from sideface.media.outputs import check_outputs
 
     paths, loaded = expand(photos), sideface.load_engine(engine)
     if draw:
@@ -175,7 +175,7 @@ def ranking(candidates: "Iterable[Candidate]", reason: str | None) -> str:
 def _placed(table: Path | None, photos: list[str]) -> "dict[Path, Landmarks]":
     if table is None:
         return {}
-    from sideface.files.sources import read_landmarks
+    from sideface.media.sources import read_landmarks
 
     placed = read_landmarks(table)
     if not any(Path(photo).resolve() in placed for photo in photos):

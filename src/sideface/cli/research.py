@@ -15,13 +15,13 @@ from sideface.cli.options import (
     SetLandmarksOption,
 )
 from sideface.cli.terminal import counted, print_json, print_table, progress, safe, say
-from sideface.defaults import DEFAULT_FPIR
-from sideface.errors import UsageError
+from sideface.core.defaults import DEFAULT_FPIR
+from sideface.core.errors import UsageError
 
 if TYPE_CHECKING:
-    from sideface.datasets.dataset import Dataset
-    from sideface.evaluation.report import Section
-    from sideface.learning.fitting import Fitted
+    from sideface.research.datasets.dataset import Dataset
+    from sideface.research.evaluation.report import Section
+    from sideface.research.learning.fitting import Fitted
 
 OneJsonOption = Annotated[bool, Option("--json", help="Print one JSON object.")]
 PairsOption = Annotated[
@@ -33,7 +33,7 @@ FolderOption = Annotated[Path, Option("--out", metavar="DIR", help="The folder f
 
 def demo(out: FolderOption = Path("demo")) -> None:
     """Run the main job on drawn heads: no download, no data."""
-    from sideface.evaluation.demo import SYNTHETIC, run_demo
+    from sideface.research.demo import SYNTHETIC, run_demo
 
     result = run_demo(out, progress)
     print(
@@ -149,8 +149,8 @@ def evaluate(
     as_json: OneJsonOption = False,
 ) -> None:
     """Measure an engine on a data set, with a shuffled-pairs control."""
-    from sideface.evaluation.evaluation_report import sections_of, write_evaluation
-    from sideface.evaluation.report import check_folder
+    from sideface.research.evaluation.evaluation_report import sections_of, write_evaluation
+    from sideface.research.evaluation.report import check_folder
 
     if out:
         check_folder(out, [dataset, *filter(None, (embeddings, scores))])
@@ -187,8 +187,8 @@ def study(
     as_json: OneJsonOption = False,
 ) -> None:
     """Make every table and figure of the paper. Run it again to resume."""
-    from sideface.evaluation.study import run_study
-    from sideface.evaluation.study_report import sections_of, write_study
+    from sideface.research.evaluation.study import run_study
+    from sideface.research.evaluation.study_report import sections_of, write_study
 
     result = run_study(
         dataset, out, pairs=pairs, grid=grid, landmarks=set_landmarks, progress=progress
@@ -204,8 +204,8 @@ def study(
 def _dataset_for(
     source: Path, out: Path | None, engine: str | None, lone_photos: bool = False
 ) -> "Dataset":
-    from sideface.datasets.reading import read_dataset
-    from sideface.files.outputs import check_outputs
+    from sideface.media.outputs import check_outputs
+    from sideface.research.datasets.reading import read_dataset
 
     dataset = read_dataset(source, lone_photos=lone_photos)
     network = (engine or "").removeprefix("bgr:")

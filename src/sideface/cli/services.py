@@ -18,8 +18,8 @@ from sideface.cli.options import (
     TopOption,
 )
 from sideface.cli.terminal import counted, print_json, print_table, progress, say
-from sideface.defaults import DEFAULT_FPIR, DEFAULT_TOP
-from sideface.errors import SidefaceError
+from sideface.core.defaults import DEFAULT_FPIR, DEFAULT_TOP
+from sideface.core.errors import SidefaceError
 
 
 def track(
@@ -35,9 +35,9 @@ def track(
 ) -> None:
     """Follow the faces in a video, and say who appears from when to when."""
     _require("video", "av")
-    from sideface.faces import CAUTION
-    from sideface.files.outputs import check_outputs
-    from sideface.video import outputs
+    from sideface.core.faces import CAUTION
+    from sideface.library import track_outputs as outputs
+    from sideface.media.outputs import check_outputs
 
     check_outputs([csv, annotate], [video])
     if annotate:

@@ -12,7 +12,7 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from sideface.progress import Item
+from sideface.core.progress import Item
 
 # Control characters in a name could move the cursor, recolour the screen or reverse the line.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sideface.kcca.kernels import Matrix
+from sideface.core.arrays import Matrix
 
 
 def canonical_axes(

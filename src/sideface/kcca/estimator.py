@@ -11,8 +11,9 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils import check_array, check_consistent_length, check_scalar
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from sideface.core.arrays import Matrix
 from sideface.kcca.cca import canonical_axes, correlation_weights, group_means
-from sideface.kcca.kernels import KERNELS, Kernel, Matrix, Projection
+from sideface.kcca.kernels import KERNELS, Kernel, Projection
 from sideface.kcca.pca import kernel_pca, nystroem_pca
 
 _ALIASES = {"polynomial": "poly", "gaussian": "rbf"}

@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-Matrix = NDArray[np.floating[Any]]
+from sideface.core.arrays import Matrix
 
 KERNELS = ("linear", "poly", "rbf")
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from sideface.kcca.kernels import Kernel, Matrix, Projection
+from sideface.core.arrays import Matrix
+from sideface.kcca.kernels import Kernel, Projection
 
 _RANK_TOLERANCE = 1e-10
 

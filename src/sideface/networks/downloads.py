@@ -8,7 +8,7 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from sideface.errors import ModelError
+from sideface.core.errors import ModelError
 from sideface.networks.runtime import cache_folder, file_digest
 
 

@@ -20,10 +20,10 @@ import safetensors.numpy
 from numpy.typing import NDArray
 from platformdirs import user_cache_path
 
-from sideface.errors import ModelError
+from sideface.core.errors import ModelError
+from sideface.core.pictures import Pixels
+from sideface.core.version import VERSION
 from sideface.networks.quantise import quantise
-from sideface.pictures import Pixels
-from sideface.version import VERSION
 
 Output = NDArray[np.float32]
 

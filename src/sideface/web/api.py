@@ -7,15 +7,15 @@ from typing import Annotated
 from fastapi import APIRouter, Form, Query, Response, UploadFile
 from pydantic import BaseModel
 
-from sideface.comparing import locate_faces, verify
-from sideface.defaults import DEFAULT_FPIR, DEFAULT_TOP
-from sideface.errors import UsageError
-from sideface.faces import Identification, Verification
-from sideface.files.batches import result_of
-from sideface.files.photos import Photo
-from sideface.files.sources import Entry
-from sideface.gallery.gallery import Gallery
-from sideface.gallery.store import Person
+from sideface.core.defaults import DEFAULT_FPIR, DEFAULT_TOP
+from sideface.core.errors import UsageError
+from sideface.core.faces import Identification, Verification
+from sideface.library.gallery import Gallery
+from sideface.media.batches import result_of
+from sideface.media.photos import Photo
+from sideface.media.sources import Entry
+from sideface.recognition.verification import locate_faces, verify
+from sideface.storage.store import Person
 from sideface.web.common import JPEG, as_jpeg, as_json, in_worker, parsed_landmarks, preview
 
 LandmarksField = Annotated[

@@ -10,11 +10,11 @@ from typing import Any, TypeVar
 
 from fastapi import Response
 
-from sideface.errors import UsageError
-from sideface.faces import Landmarks
-from sideface.files import drawing
-from sideface.parallel import worker_count
-from sideface.pictures import Picture, Pixels
+from sideface.core.errors import UsageError
+from sideface.core.faces import Landmarks
+from sideface.core.parallel import worker_count
+from sideface.core.pictures import Picture, Pixels
+from sideface.media import drawing
 
 Result = TypeVar("Result")
 

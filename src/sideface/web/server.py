@@ -20,14 +20,20 @@ from starlette.exceptions import HTTPException
 from starlette.formparsers import MultiPartParser
 from starlette.types import ASGIApp
 
-from sideface.datasets.labelling import Labels
-from sideface.errors import GalleryError, ModelError, NotEnrolledError, SidefaceError, UsageError
-from sideface.faces import CAUTION
-from sideface.gallery.gallery import Gallery
-from sideface.parallel import single_threaded_libraries
-from sideface.review.archive import Archive
-from sideface.review.queue import Review
-from sideface.version import VERSION
+from sideface.core.errors import (
+    GalleryError,
+    ModelError,
+    NotEnrolledError,
+    SidefaceError,
+    UsageError,
+)
+from sideface.core.faces import CAUTION
+from sideface.core.parallel import single_threaded_libraries
+from sideface.core.version import VERSION
+from sideface.library.cache import Archive
+from sideface.library.gallery import Gallery
+from sideface.library.review import Review
+from sideface.research.datasets.labelling import Labels
 from sideface.web.api import people_routes, photo_routes
 from sideface.web.common import as_json
 from sideface.web.guard import MAX_UPLOAD, Guard

@@ -5,13 +5,13 @@ from typing import Annotated
 
 from fastapi import APIRouter, Body, Path, Query, Response
 
-from sideface.comparing import locate_faces
-from sideface.datasets.labelling import Labels
-from sideface.files import drawing
-from sideface.files.batches import result_of
-from sideface.files.photos import Photo
-from sideface.gallery.gallery import Gallery
-from sideface.review.queue import Review
+from sideface.library.gallery import Gallery
+from sideface.library.review import Review
+from sideface.media import drawing
+from sideface.media.batches import result_of
+from sideface.media.photos import Photo
+from sideface.recognition.verification import locate_faces
+from sideface.research.datasets.labelling import Labels
 from sideface.web.common import JPEG, as_jpeg, as_json, in_worker, preview
 
 

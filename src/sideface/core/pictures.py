@@ -1,0 +1,69 @@
+"""An upright RGB picture that gives its pixels at any scale, halving itself only when asked."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from sideface.core.geometry import Similarity
+
+Pixels = NDArray[np.uint8]
+
+# A warp may shrink by up to this much without aliasing that a network would notice.
+_WARP_SHRINK = 1.7
+
+
+class Picture:
+    """Level k is the picture halved k times.
+
+    `decode(k)` gives a pair (j, pixels of level j) for some j ≤ k, so that a JPEG whose faces are
+    large is never decoded at full size.
+    """
+
+    def __init__(
+        self, width: int, height: int, decode: Callable[[int], tuple[int, Pixels]]
+    ) -> None:
+        self.width, self.height = width, height
+        self._decode = decode
+        self._levels: dict[int, Pixels] = {}
+
+    @classmethod
+    def from_pixels(cls, pixels: Pixels) -> Picture:
+        return cls(pixels.shape[1], pixels.shape[0], lambda _: (0, pixels))
+
+    @property
+    def long_side(self) -> int:
+        return max(self.width, self.height)
+
+    def level(self, k: int) -> Pixels:
+        if k not in self._levels:
+            if not any(held < k for held in self._levels):
+                held, self._levels[held] = self._decode(k)
+            for finer in range(max(held for held in self._levels if held <= k), k):
+                pixels = self._levels[finer]
+                height, width = pixels.shape[0] // 2, pixels.shape[1] // 2
+                even = pixels[: 2 * height, : 2 * width]
+                halved = cv2.resize(even, (width, height), interpolation=cv2.INTER_AREA)
+                self._levels[finer + 1] = np.asarray(halved, np.uint8)
+        return self._levels[k]
+
+    def level_for(self, shrink: float) -> int:
+        """The coarsest level that is at most `shrink` times smaller than the picture."""
+        deepest = min(self.width, self.height).bit_length() - 1
+        return min(max(math.floor(math.log2(shrink)), 0), deepest)
+
+    def warp(
+        self, to_picture: Similarity, width: int, height: int, border: int = cv2.BORDER_CONSTANT
+    ) -> Pixels:
+        """A crop whose pixel z shows the picture at `to_picture(z)`."""
+        k = self.level_for(to_picture.scale * 2 / _WARP_SHRINK)
+        turn = to_picture.turn / 2**k
+        shift = (to_picture.shift + 0.5 + 0.5j) / 2**k - 0.5 - 0.5j
+        matrix = np.array([[turn.real, -turn.imag, shift.real], [turn.imag, turn.real, shift.imag]])
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        crop = cv2.warpAffine(self.level(k), matrix, (width, height), None, flags, border)
+        return np.asarray(crop, np.uint8)

@@ -1,0 +1,1 @@
+"""Find faces: their boxes, views, landmarks and tracks."""

@@ -1,1 +1,0 @@
-"""The paper's description of a face: normalisation, regions and local binary patterns."""

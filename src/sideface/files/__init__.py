@@ -1,1 +1,0 @@
-"""What users bring and get: photos, folders, tables and pictures."""

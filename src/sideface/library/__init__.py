@@ -1,0 +1,1 @@
+"""The gallery, and the jobs that are done with one."""

@@ -1,0 +1,112 @@
+"""The pictures that `identify --sheet` and `locate --draw` write."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Sequence
+from pathlib import Path
+
+from PIL import Image
+
+from sideface.core.errors import NotEnrolledError, UsageError
+from sideface.core.faces import CAUTION, Identification, PhotoResult
+from sideface.core.parallel import ordered_map
+from sideface.core.pictures import Pixels
+from sideface.library.gallery import Gallery
+from sideface.media import drawing
+from sideface.media.drawing import AMBER, GREEN, INK, Tile
+from sideface.media.outputs import write_bytes
+from sideface.media.photos import Photo, holds_photo
+
+MOST_PHOTOS = 300
+"""On one sheet; a picture of more would be too tall for most viewers."""
+
+_MOST_CANDIDATES = 10
+_KINDS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG"}
+_CELL = 600
+
+
+def check_sheet(path: Path, photos: int) -> None:
+    if path.suffix.lower() not in _KINDS:
+        raise UsageError(f"name the picture *.png or *.jpg, not {path.name}")
+    # `--sheet *.jpg` must not replace the first photo.
+    if path.is_file() and holds_photo(path) and not _is_ours(path):
+        raise UsageError(f"{path} is a photo that sideface did not draw; choose another name")
+    if photos > MOST_PHOTOS:
+        raise UsageError(
+            f"one picture holds at most {MOST_PHOTOS} photos, and there are {photos}; give fewer, "
+            "or review them with --cache and `sideface serve`"
+        )
+
+
+def _is_ours(path: Path) -> bool:
+    with path.open("rb") as file:
+        return drawing.SIGNATURE.encode() in file.read(256)
+
+
+def write_sheet(path: Path, gallery: Gallery, results: Sequence[PhotoResult]) -> None:
+    """Each probe beside its candidates' enrolled faces."""
+
+    @functools.cache
+    def enrolled(person: str) -> Pixels | None:
+        try:
+            return gallery.portrait(gallery.photos(person)[0].id)
+        except NotEnrolledError:
+            return None
+
+    def row(name: str, pixels: Pixels, face: Identification) -> list[Tile]:
+        colour = GREEN if face.match else AMBER
+        return [
+            (pixels, face.match or "unknown", name, colour),
+            *(
+                (
+                    enrolled(c.person),
+                    c.person,
+                    f"score {c.score:.1f}",
+                    GREEN if c.person == face.match else INK,
+                )
+                for c in face.candidates[:_MOST_CANDIDATES]
+            ),
+        ]
+
+    def rows(result: PhotoResult) -> list[list[Tile]]:
+        name = Path(result.image).name
+        if not result.faces:
+            return [[(None, result.error or "no face found", name, AMBER)]]
+        return [
+            row(name, drawing.portrait(picture, face), face)
+            for page, picture in enumerate(Photo(result.image).pages(), 1)
+            for face in result.faces
+            if face.page == page
+        ]
+
+    every = [row for each in ordered_map(rows, results) for row in each]
+    left_out = len(every) - MOST_PHOTOS
+    footer = f"{CAUTION} {left_out} more faces are not shown." if left_out > 0 else CAUTION
+    _write(path, drawing.tiled(every[:MOST_PHOTOS], footer))
+
+
+def write_landmarks(path: Path, results: Sequence[PhotoResult]) -> None:
+    """The photos with their boxes and landmarks: large if there is one, else side by side."""
+    read = [result for result in results if result.error is None]
+    cell = 2 * _CELL if len(read) == 1 else _CELL if len(read) <= 36 else _CELL // 2
+
+    def drawn(result: PhotoResult) -> Image.Image:
+        page = result.faces[0].page if result.faces else 1
+        faces = [face for face in result.faces if face.page == page]
+        return drawing.marked(Photo(result.image).picture(page), faces, cell)
+
+    images = list(ordered_map(drawn, read))
+    if not images:
+        return
+    columns = math.ceil(math.sqrt(len(images)))
+    width, height = (max(image.size[axis] for image in images) for axis in (0, 1))
+    sheet = Image.new("RGB", (columns * width, math.ceil(len(images) / columns) * height), "white")
+    for i, image in enumerate(images):
+        sheet.paste(image, (i % columns * width, i // columns * height))
+    _write(path, sheet)
+
+
+def _write(path: Path, image: Image.Image) -> None:
+    write_bytes(path, drawing.encoded(image, _KINDS[path.suffix.lower()]))

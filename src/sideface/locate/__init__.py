@@ -1,1 +1,0 @@
-"""Find faces: their boxes, views and landmarks."""

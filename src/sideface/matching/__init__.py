@@ -1,1 +1,0 @@
-"""From vectors to names: scores, their calibration, and the decision."""

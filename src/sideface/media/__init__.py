@@ -1,0 +1,1 @@
+"""Photos, clips, folders and tables: reading and writing them."""

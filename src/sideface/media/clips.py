@@ -1,0 +1,121 @@
+"""The upright frames of a local video file, with their times."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import av
+import numpy as np
+
+from sideface.core.errors import PhotoError
+from sideface.core.pictures import Picture, Pixels
+from sideface.media.folders import PathLike
+from sideface.media.photos import MAX_PIXELS
+
+# Containers that hold their own frames. Playlists, which could point anywhere, are not among them.
+_CONTAINERS = "mov,matroska,avi,mpegts,mpeg,asf,flv,ogg,mxf,dv,gif,nut,h264,hevc,m4v,yuv4mpegpipe"
+_MISSING_SECONDS = 0.5
+# Before 19, PyAV refuses a file whose title is not UTF-8 unless told otherwise.
+_LENIENT: dict[str, Any] = (
+    {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
+)
+
+
+@dataclass(frozen=True)
+class Frame:
+    """`time` is in seconds from the first frame."""
+
+    time: float
+    picture: Picture
+
+
+class Video:
+    """Once the frames are read, `error` says if the file ended early or was damaged."""
+
+    def __init__(self, path: PathLike) -> None:
+        self.error: str | None = None
+        self.end = 0.0
+        self._name = str(path)
+        with contextlib.ExitStack() as stack:
+            if not Path(path).is_file():
+                raise PhotoError(f"{path} is not a file on this machine; check the path")
+            try:
+                # FFmpeg gets the open file and never its name, which it might take for a URL.
+                file = stack.enter_context(Path(path).open("rb"))
+                options = {"format_whitelist": _CONTAINERS, "protocol_whitelist": "none"}
+                self._container = stack.enter_context(
+                    av.open(file, "r", container_options=options, **_LENIENT)
+                )
+            except (av.FFmpegError, OSError) as error:
+                raise PhotoError(
+                    f"{path} is not a video, or is cut off before its index. Playlists are not "
+                    "read; give the video file itself"
+                ) from error
+            stream = self._container.streams.best("video")
+            if not isinstance(stream, av.VideoStream) or stream.codec_context is None:
+                raise PhotoError(f"{path} holds no video that can be decoded")
+            if stream.codec_context.width * stream.codec_context.height > MAX_PIXELS:
+                raise PhotoError(f"the frames of {path} are too large; scale the video down")
+            stream.codec_context.thread_type = "AUTO"
+            self._stream, self._stack = stream, stack.pop_all()
+        self.seconds = (self._container.duration or 0) / av.time_base
+        self.rate = float(stream.average_rate or stream.guessed_rate or 25)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stack.close()
+
+    def frames(self) -> Iterator[Frame]:
+        stretch = float(self._stream.sample_aspect_ratio or 1)
+        origin, time = None, -1 / self.rate
+        for frame in self._decoded():
+            if frame.time is not None and origin is None:
+                origin = frame.time
+            stamped = -np.inf if frame.time is None or origin is None else frame.time - origin
+            time = stamped if stamped > time else time + 1 / self.rate
+            self.end = time + 1 / self.rate
+            yield Frame(time, _picture(frame, stretch))
+        if origin is None and not self.end:
+            self.error = f"{self._name} holds no frame that can be decoded; copy it again"
+
+    def _decoded(self) -> Iterator[av.VideoFrame]:
+        reached, packets, damaged = 0.0, 0, False
+        try:
+            for packet in self._container.demux():
+                if packet.pts is not None and packet.time_base:
+                    reached = max(
+                        reached, float((packet.pts + (packet.duration or 0)) * packet.time_base)
+                    )
+                if packet.stream.index == self._stream.index:
+                    packets += packet.size > 0
+                    damaged |= packet.is_corrupt
+                    try:
+                        yield from self._stream.decode(packet)
+                    except av.FFmpegError:
+                        damaged = True
+        except (av.FFmpegError, IndexError):
+            damaged = True
+        if damaged or (
+            self.seconds - reached > _MISSING_SECONDS and reached and packets != self._stream.frames
+        ):
+            self.error = (
+                f"{self._name} is cut off or damaged; the tracks are from what could be read, up "
+                f"to {self.end:.1f} s"
+            )
+
+
+def _picture(frame: av.VideoFrame, stretch: float) -> Picture:
+    width, height = max(round(frame.width * stretch), 1), frame.height
+    quarter_turns = round(frame.rotation / 90) % 4
+
+    def decode(level: int) -> tuple[int, Pixels]:
+        small = frame.reformat(width >> level, height >> level, "rgb24", interpolation="AREA")
+        return level, np.ascontiguousarray(np.rot90(small.to_ndarray(), quarter_turns), np.uint8)
+
+    return Picture(*((height, width) if quarter_turns % 2 else (width, height)), decode)

@@ -1,0 +1,1 @@
+"""The paper's normalisation, regions and local binary patterns."""

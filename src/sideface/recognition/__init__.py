@@ -1,0 +1,1 @@
+"""From faces to templates, scores and names."""

@@ -1,0 +1,90 @@
+"""What strangers score, and so the threshold at which a chosen share of them gets a name."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import NormalDist
+
+import numpy as np
+
+from sideface.core.arrays import Matrix
+from sideface.core.errors import UsageError
+
+_LEAST_EXCEEDING = 20  # comparisons above the last threshold that is measured, not extended
+_KNOTS = 12
+_MORE_SPREAD = 1.1
+
+
+@dataclass(frozen=True)
+class Tail:
+    """The score that strangers pass with each chance 10^-decade, for one comparison.
+
+    Past the last measured decade it goes on as a Gaussian's tail would, with the spread that its
+    last decade and a half show and a tenth more. Cut two decades short, the shipped engine's
+    curves are extended to within 0.2 of what was measured.
+    """
+
+    decades: Sequence[float]
+    scores: Sequence[float]
+
+    @classmethod
+    def measure(cls, scores: Matrix) -> Tail:
+        decades = np.linspace(0.05, max(math.log10(scores.size / _LEAST_EXCEEDING), 1.0), _KNOTS)
+        return cls(decades.tolist(), np.quantile(scores, 1 - 10**-decades).tolist())
+
+    def score_at(self, chance: float) -> float:
+        decade, last = -math.log10(chance), self.decades[-1]
+        if decade <= last:
+            return float(np.interp(decade, self.decades, self.scores))
+        before = last - min(1.5, last / 2)
+        rise = self.scores[-1] - self.score_at(10**-before)
+        spread = _MORE_SPREAD * rise / (_deviations(last) - _deviations(before))
+        return self.scores[-1] + spread * (_deviations(decade) - _deviations(last))
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """Pairs hold a value for a frontal and one for a profile; poses between are interpolated.
+
+    `mean` and `spread` are of strangers' inner products, by the probe's pose. `tails` is by the
+    probe's pose and then the enrolled person's, and is None for a network never calibrated.
+    `typical_match` is the median score of two photos of one person.
+    """
+
+    mean: Sequence[float]
+    spread: Sequence[float]
+    tails: Sequence[Sequence[Tail]] | None = None
+    typical_match: float = 0.0
+
+    def standardise(self, products: Matrix, turn: float) -> Matrix:
+        return (products - _between(self.mean, turn)) / _between(self.spread, turn)
+
+    def threshold(self, fpir: float, people: int, turn: float, enrolled: float) -> float | None:
+        """The score that a stranger's best of `people` comparisons passes with chance `fpir`."""
+        if self.tails is None:
+            return None
+        chance = -math.expm1(math.log1p(-fpir) / max(people, 1))
+        by_probe = [_between([t.score_at(chance) for t in row], enrolled) for row in self.tails]
+        return _between(by_probe, turn)
+
+
+def check_fpir(fpir: float) -> float:
+    if not 1e-12 <= fpir < 1:
+        raise UsageError(f"fpir is a share between 0 and 1, such as 0.01 for 1%; got {fpir}")
+    return fpir
+
+
+def turn_of(yaw: float) -> float:
+    """How much of a profile a face is: 0 up to 15° of yaw, rising evenly to 1 at 70°."""
+    return min(max((abs(yaw) - 15) / 55, 0.0), 1.0)
+
+
+def _between(pair: Sequence[float], turn: float) -> float:
+    return pair[0] + turn * (pair[1] - pair[0])
+
+
+def _deviations(decade: float) -> float:
+    """How far out a Gaussian leaves a share of 10^-decade."""
+    return -NormalDist().inv_cdf(10**-decade)

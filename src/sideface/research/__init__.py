@@ -1,0 +1,1 @@
+"""Data sets, fitting, protocols, reports and the demo."""

@@ -1,0 +1,68 @@
+"""A data set's own verification folds, measured as CFP's authors ask."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.stats import rankdata
+
+from sideface.core.arrays import Matrix
+from sideface.recognition.engine import Engine
+from sideface.recognition.verification import compare
+from sideface.research.evaluation.metrics import Resampler, equal_error
+from sideface.research.learning.observe import Seen
+
+
+@dataclass(frozen=True)
+class Compared:
+    fold: str
+    frontal: Seen
+    profile: Seen
+    score: float
+
+    @property
+    def same(self) -> bool:
+        return self.frontal.person == self.profile.person
+
+
+def pair_score(engine: Engine, first: Seen, second: Seen) -> float:
+    if not (first.face and second.face):
+        return -np.inf
+    return compare(engine, (*first.described, None), (*second.described, None), 0.5).score
+
+
+def right_answers(pairs: Sequence[Compared]) -> Matrix:
+    """Whether each pair is told rightly, at the threshold that is best on the other folds."""
+    folds, same, scores = (
+        np.array([getattr(p, name) for p in pairs]) for name in ("fold", "same", "score")
+    )
+    right = np.zeros(len(pairs))
+    for fold in np.unique(folds):
+        rest = folds != fold
+        order = np.argsort(scores[rest])
+        gain = np.cumsum(np.where(same[rest][order], -1, 1))
+        threshold = scores[rest][order][np.argmax(gain)]
+        right[~rest] = (scores[~rest] > threshold) == same[~rest]
+    return right
+
+
+def measures(pairs: Sequence[Compared]) -> dict[str, Any]:
+    people, right = [pair.profile.person for pair in pairs], right_answers(pairs)
+    folds, same = np.array([pair.fold for pair in pairs]), np.array([pair.same for pair in pairs])
+    by_fold = {str(fold): float(right[folds == fold].mean()) for fold in np.unique(folds)}
+    places = rankdata([pair.score for pair in pairs])
+    return {
+        "pairs": len(pairs),
+        "accuracy": Resampler(people).rate(right),
+        "accuracy_by_fold": by_fold,
+        "accuracy_sd": float(np.std(list(by_fold.values()), ddof=1)),
+        "eer": equal_error(
+            people,
+            [[p.score] if p.same else [] for p in pairs],
+            [[] if p.same else [p.score] for p in pairs],
+        ),
+        "auc": float((places[same].mean() - (same.sum() + 1) / 2) / (~same).sum()),
+    }

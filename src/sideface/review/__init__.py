@@ -1,1 +1,0 @@
-"""Many results, for a person to look through: archives, queues, sheets and summaries."""

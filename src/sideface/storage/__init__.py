@@ -1,0 +1,1 @@
+"""Media, faces and people in SQL, and the search index. It knows no engine."""

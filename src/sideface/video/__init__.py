@@ -1,1 +1,0 @@
-"""Follow faces through a video, and name each track."""

@@ -1,13 +1,12 @@
 """Accuracy on unseen people, beside the tuned stock pipeline: python -m benchmarks.accuracy
 
-Both run as commands, at their default settings. The fold models are trained first if need be.
+Both run as commands, at their default settings.
 """
 
 from __future__ import annotations
 
 import argparse
 import collections
-import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -17,15 +16,14 @@ from typing import Any
 import cv2
 import numpy as np
 
-from benchmarks.common import SIDEFACE, STOCK, print_table, run
+from benchmarks.common import SIDEFACE, STOCK, fold_weights, on_each_fold, print_table, run, unseen
 from sideface.core.pictures import Pixels
-from sideface.recognition.network_describer import RANGES
 from sideface.research.datasets.reading import read_dataset
 from sideface.research.evaluation.metrics import Resampler
 from sideface.research.evaluation.report import percent
 from training import spoil
 from training.landmark_labels import cfp_points
-from training.people import FOLDS, LONDON, Shot, held_out, shots, weights_folder
+from training.people import FOLDS, LONDON, Shot
 
 STOCK_THRESHOLD = 0.363
 
@@ -59,27 +57,6 @@ class Answer:
     named: bool
     own_score: float
     best_other: float
-
-
-def fold_weights(fold: str) -> Path:
-    folder = weights_folder(fold)
-    for script, made in (
-        ("landmarker", "landmarker.onnx"),
-        ("ranges", RANGES),
-        ("engines", "paper.safetensors"),
-    ):
-        if not (folder / made).exists():
-            print(f"Training fold {fold}: {script}", file=sys.stderr)
-            run(sys.executable, "-m", f"training.{script}", "--fold", fold)
-    return folder
-
-
-def unseen(fold: str, source: str) -> tuple[list[Shot], list[Shot]]:
-    """Each held-out person's first frontal, and their other photos."""
-    people = held_out(fold)
-    own = [shot for shot in shots() if shot.person in people and shot.source == source]
-    fronts = {shot.person: shot for shot in reversed(own) if shot.pose == "frontal"}
-    return list(fronts.values())[::-1], [shot for shot in own if shot is not fronts[shot.person]]
 
 
 def answers(
@@ -140,15 +117,22 @@ def named_at_one_percent(found: list[Answer]) -> str:
     return share(found, lambda answer: answer.first and answer.own_score > threshold)
 
 
+def of_fold(fold: str) -> dict[tuple[str, str, str], list[Answer]]:
+    found = collections.defaultdict(list)
+    for source in ("cfp", "london"):
+        fronts, probes = unseen(fold, source)
+        for pipeline in ("sface", "stock", "paper"):
+            asked = [s for s in probes if pipeline != "paper" or s.pose == "profile"]
+            for shot, answer in zip(asked, answers(fold, fronts, asked, pipeline), strict=True):
+                found[source, shot.pose, pipeline].append(answer)
+    return found
+
+
 def main_rows(folds: list[str]) -> Iterator[list[str]]:
     found: dict[tuple[str, str, str], list[Answer]] = collections.defaultdict(list)
-    for fold in folds:
-        for source in ("cfp", "london"):
-            fronts, probes = unseen(fold, source)
-            for pipeline in ("sface", "stock", "paper"):
-                asked = [s for s in probes if pipeline != "paper" or s.pose == "profile"]
-                for shot, answer in zip(asked, answers(fold, fronts, asked, pipeline), strict=True):
-                    found[source, shot.pose, pipeline].append(answer)
+    for own in on_each_fold(of_fold, folds):
+        for key, each in own.items():
+            found[key] += each
 
     def row(
         label: str, source: str, pose: str, measure: Callable[[list[Answer]], str], within: str

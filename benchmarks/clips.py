@@ -1,5 +1,4 @@
-"""Video clips made from still photos, with motion, blur and compression. We have no real
-footage."""
+"""Video clips made from still photos, with motion, blur and compression."""
 
 from __future__ import annotations
 

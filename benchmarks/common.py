@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import json
+import multiprocessing
 import os
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from training.people import SHARED
+from training.people import SHARED, Shot, held_out, shots, weights_folder
+from training.stamps import stale_stages
 
 SIDEFACE = [str(Path(sys.executable).with_name("sideface"))]
 STOCK = [sys.executable, "-B", str(SHARED / "tools/stock_pipeline.py"), "--tuned"]
@@ -51,6 +54,33 @@ def run(*command: object, env: Mapping[str, str] | None = None) -> Ran:
             raise SystemExit(f"{command} failed:\n{done.stderr}")
         seconds, kilobytes = map(float, measures.read().split())
     return Ran(done.stdout, seconds, kilobytes / 1024)
+
+
+def fold_weights(fold: str) -> Path:
+    """Figures from weights that today's scripts would not make are figures of something else."""
+    folder = weights_folder(fold)
+    if stale := stale_stages(folder):
+        raise SystemExit(
+            f"The {' and '.join(stale)} of fold {fold} are missing or stale; run: "
+            f"python -m training --folds {fold}"
+        )
+    return folder
+
+
+def on_each_fold(work: Callable[..., Any], folds: Sequence[str], *more: object) -> list[Any]:
+    """`work(fold, *more)` for each fold, side by side."""
+    for fold in folds:
+        fold_weights(fold)
+    with ProcessPoolExecutor(len(folds), multiprocessing.get_context("fork")) as pool:
+        return [job.result() for job in [pool.submit(work, fold, *more) for fold in folds]]
+
+
+def unseen(fold: str, source: str) -> tuple[list[Shot], list[Shot]]:
+    """Each held-out person's first frontal, and their other photos."""
+    people = held_out(fold)
+    own = [shot for shot in shots() if shot.person in people and shot.source == source]
+    fronts = {shot.person: shot for shot in reversed(own) if shot.pose == "frontal"}
+    return list(fronts.values())[::-1], [shot for shot in own if shot is not fronts[shot.person]]
 
 
 def timed(work: Any, *arguments: object) -> tuple[float, Any]:

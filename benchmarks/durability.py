@@ -95,9 +95,10 @@ def crowd(location: str, photos: Path, writers: int, readers: int) -> int:
                 [*_COMMAND, "identify", location, *asked, "--json"], capture_output=True, check=True
             )
             for path, line in zip(asked, done.stdout.splitlines(), strict=True):
+                (face,) = json.loads(line)["faces"]
+                assert face["match"] == path.stem, "a reader got a wrong name"
                 # To the paper engine, some drawn heads are near twins.
-                ranked = [each["person"] for each in json.loads(line)["faces"][0]["candidates"]]
-                assert path.stem in ranked, "a reader got a wrong name"
+                assert path.stem in [each["person"] for each in face["candidates"]]
             count += len(asked)
         checked.append(count)
 

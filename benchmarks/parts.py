@@ -3,61 +3,69 @@
 from __future__ import annotations
 
 import collections
-import dataclasses
 from collections.abc import Iterator
 
 import cv2
 import numpy as np
 
-from benchmarks.accuracy import fold_weights, unseen
-from benchmarks.common import print_table
+from benchmarks.common import fold_weights, print_table, unseen
 from sideface import load_engine
 from sideface.core.geometry import NAMES, estimate_yaw, head_frame
 from sideface.core.pictures import Picture
 from sideface.recognition.bridge import Bridge, plain_bridge
 from sideface.recognition.engine import Engine
+from sideface.recognition.roster import ArrayRoster
 from sideface.research.datasets.dataset import Sample
-from sideface.research.learning.observe import Seen, by_person, observe, roster_of
+from sideface.research.learning.observations import Observation, as_enrolled, by_person, observe
 from training.landmark_labels import cfp_points
 from training.people import FOLDS
 
 
 def variants(engine: Engine) -> Iterator[tuple[str, Engine, int, bool]]:
     """A name, an engine, how many crops are enrolled, and whether the probe is mirrored too."""
-    (full,) = engine.model.bridges
+    full = engine.model.bridge
 
     def with_bridge(bridge: Bridge) -> Engine:
-        return engine.with_model(dataclasses.replace(engine.model, bridges=(bridge,)))
+        return engine.adapted(bridge=bridge, population=None)
 
     plain = with_bridge(plain_bridge(128))
     yield "Our landmarks and crop; SFace's cosine", plain, 1, False
     yield "+ four crops at enrolment", plain, 4, False
     yield "+ the probe's mirror image", plain, 4, True
     yield "+ centring by view", with_bridge(Bridge(full.parts[:1])), 4, True
-    yield "+ kernel CCA on three bands of the feature map", with_bridge(Bridge(full.parts)), 4, True
-    yield "+ scaling against the crowd (the whole engine)", engine, 4, True
+    yield (
+        "+ discriminants of three bands of the feature map",
+        with_bridge(Bridge(full.parts)),
+        4,
+        True,
+    )
+    yield "+ the population (the whole engine)", engine, 4, True
 
 
 def margins(
-    engine: Engine, people: list[list[Seen]], looks: int, mirrored: bool, photos: int
+    engine: Engine, people: list[list[Observation]], crops: int, mirrored: bool, photos: int
 ) -> np.ndarray:
     """Each profile's score for its own person and for the best other, in each of several
     galleries."""
-    probes = [(one.person, one.probe(engine)) for own in people for one in own[10:] if one.face]
-    vectors = np.array([probe.study() if mirrored else probe.glance for _, probe in probes])
+    probes = [one for own in people for one in own[10:] if one.face]
+    vectors = engine.scorer.probe_vectors(as_enrolled(engine, probes, 1 + mirrored))
     failures = np.full((4 * len(people) - len(probes), 2), -9.0)
     found = []
     for start in range(0, 10, photos):
-        fronts = (one for own in people for one in own[start : start + photos] if one.face)
-        roster = roster_of(engine, (dataclasses.replace(s, looks=s.looks[:looks]) for s in fronts))
+        fronts = by_person(one for own in people for one in own[start : start + photos] if one.face)
+        roster = ArrayRoster.of(
+            engine.scorer, {name: as_enrolled(engine, own, crops) for name, own in fronts.items()}
+        )
         scores = vectors @ roster.vectors.T
-        is_own = np.array([person for person, _ in probes])[:, None] == np.array(roster.people)
+        is_own = np.array([one.person for one in probes])[:, None] == np.array(roster.people)
         best = [np.where(which, scores, -9).max(axis=1) for which in (is_own, ~is_own)]
         found += [np.column_stack(best), failures]
     return np.vstack(found)
 
 
-def landmark_errors(engine: Engine, seen: list[Seen]) -> Iterator[tuple[tuple[str, str], float]]:
+def landmark_errors(
+    engine: Engine, seen: list[Observation]
+) -> Iterator[tuple[tuple[str, str], float]]:
     """On the points that both give: the labelled eye, the nose and the labelled mouth corner."""
     shared = [
         NAMES.index(n) for n in ("left_eye", "right_eye", "nose", "left_mouth", "right_mouth")
@@ -65,7 +73,7 @@ def landmark_errors(engine: Engine, seen: list[Seen]) -> Iterator[tuple[tuple[st
     for one in seen:
         true = cfp_points(one.sample.path)
         picture = Picture.from_pixels(cv2.imread(str(one.sample.path), cv2.IMREAD_COLOR_RGB))
-        proposals = engine.locator.detector.scan(picture)
+        proposals = engine.locator.detector.propose(picture, 128)
         unit = head_frame(true, estimate_yaw(true)).scale
         theirs = proposals[0].points if proposals else np.full(5, np.inf)
         ours = one.face.points[shared] if one.face else np.full(5, np.inf)

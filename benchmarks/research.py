@@ -18,9 +18,9 @@ from sideface import load_engine
 from sideface.research.datasets.reading import read_dataset
 from sideface.research.evaluation import loolp
 from sideface.research.evaluation.paper_pairs import BEST_KERNELS, PaperPairs
-from sideface.research.evaluation.splits import Cast, first_of_each_pose
+from sideface.research.evaluation.splits import Subjects, first_of_each_pose
 from sideface.research.learning.fitting import fit_seen
-from sideface.research.learning.observe import observe
+from sideface.research.learning.observations import observe
 from training.people import CFP
 
 
@@ -36,7 +36,7 @@ def one_fold_in_scikit_learn(pairs: loolp.Pairs) -> None:
 def rows(grid: bool) -> Iterator[tuple[str, str]]:
     engine = load_engine("paper")
     seen = observe(engine, first_of_each_pose(read_dataset(CFP).samples))
-    pairs = PaperPairs(Cast.of(seen, 200, one_pair_each=True)).pairs()
+    pairs = PaperPairs(Subjects.of(seen, 200, one_pair_each=True)).pairs()
     ours, _ = timed(loolp.distances, pairs, BEST_KERNELS)
     yield "One 200-fold LOOLP", f"{ours:.2f} s"
     theirs = 200 * np.median([timed(one_fold_in_scikit_learn, pairs)[0] for _ in range(3)])

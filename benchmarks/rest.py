@@ -11,6 +11,7 @@ import os
 import random
 import re
 import subprocess
+import sys
 import tempfile
 import threading
 from collections.abc import Iterator, Sequence
@@ -20,10 +21,11 @@ from pathlib import Path
 from typing import Any
 
 import sideface
-from benchmarks.common import SIDEFACE, print_table, timed
+from benchmarks.common import print_table, timed
 from training.people import LONDON
 
 CLIENTS = 8
+TOKEN = "secret"
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,7 @@ class Server:
         """Each form's status and answer, from several clients at once."""
         own = threading.local()
         headers = {
-            "Authorization": "Bearer benchmark",
+            "Authorization": f"Bearer {TOKEN}",
             "Content-Type": "multipart/form-data; boundary=b0undary",
         }
 
@@ -70,16 +72,15 @@ class Server:
 
 
 @contextlib.contextmanager
-def serving(gallery: Path) -> Iterator[Server]:
-    command, env = (
-        [*SIDEFACE, "serve", str(gallery), "--port", "0"],
-        {**os.environ, "SIDEFACE_TOKEN": "benchmark"},
-    )
-    with subprocess.Popen(
-        command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, env=env, text=True
-    ) as process:
+def serving(*arguments: object) -> Iterator[Server]:
+    """`sideface serve` on a free loopback port."""
+    command = [sys.executable, "-m", "sideface", "serve", *map(str, arguments), "--port", "0"]
+    env = {**os.environ, "SIDEFACE_TOKEN": TOKEN}
+    with subprocess.Popen(command, stdout=subprocess.PIPE, env=env, text=True) as process:
         try:
-            yield Server(int(re.findall(r":(\d+)/", process.stdout.readline())[0]), process.pid)
+            link = process.stdout.readline().strip()
+            (port,) = re.findall(rf"^http://127\.0\.0\.1:(\d+)/#token={TOKEN}$", link)
+            yield Server(int(port), process.pid)
         finally:
             process.terminate()
 

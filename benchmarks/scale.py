@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import argparse
 import contextlib
-import dataclasses
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -17,14 +16,16 @@ import numpy as np
 from benchmarks.common import SIDEFACE, print_table, run, timed
 from sideface import Gallery
 from sideface.core.arrays import Matrix
-from sideface.core.crops import Record
+from sideface.core.described import DescribedFace
 from sideface.core.faces import face_at
 from sideface.core.geometry import average_face
+from sideface.core.media import Media, Place
 from sideface.core.parallel import single_threaded_libraries
 from sideface.library.session import Session
 from sideface.recognition.engine import Engine
 from sideface.research.datasets.dataset import Sample
-from sideface.research.learning.observe import observe
+from sideface.research.learning.observations import as_probes, observe
+from sideface.storage.store import open_database
 from training.people import shots
 
 _BATCH = 20_000
@@ -33,25 +34,27 @@ _BATCH = 20_000
 def fill(location: str, count: int, like: Matrix | None = None) -> Matrix:
     """Add synthetic people, without crops, through the store. Returns their vectors."""
     rng, vectors = np.random.default_rng(0), []
-    record = Record("", "", face_at(60 * average_face(0) + 99, 0, (200, 200)), "", 0, 0, 0, b"")
-    with contextlib.closing(Session(location, None)) as session:
+    face = face_at(60 * average_face(0) + 99, 0, (200, 200))
+    with contextlib.closing(Session(open_database(location))) as session:
         engine, store = session.engine, session.store
-        (bridge,) = engine.model.bridges
+        bridge = engine.model.bridge
         like = rng.normal(size=(500, bridge.size)) if like is None else like
         mixing = np.linalg.cholesky(np.cov(like, rowvar=False) + 1e-9 * np.eye(bridge.size))
         for start in range(0, count, _BATCH):
             drawn = (
                 like.mean(0) + rng.normal(size=(min(_BATCH, count - start), bridge.size)) @ mixing.T
             )
-            vectors.append(bridge.finish(drawn.astype(np.float32), probe=False))
+            faces = [DescribedFace(face, row[None]) for row in drawn.astype(np.float32)]
+            vectors.append(engine.scorer.enrolled_vectors(faces))
             with session.writing(engine):
-                for number, (template, vector) in enumerate(
-                    zip(drawn, vectors[-1], strict=True), start
+                for number, (each, vector) in enumerate(
+                    zip(faces, vectors[-1], strict=True), start
                 ):
                     person = store.add_person(f"synthetic {number}")
-                    store.add_face(
-                        person, dataclasses.replace(record, digest=str(number)), template[None]
-                    )
+                    media = store.faces.insert_media(Media("", str(number), str(number), 1))
+                    face_id = store.faces.add(media, Place.of(face))
+                    store.faces.describe(face_id, each)
+                    store.faces.link(face_id, person)
                     store.set_vector(person, 0.0, vector)
     return np.vstack(vectors)
 
@@ -70,36 +73,40 @@ def rows(location: str, count: int) -> Iterator[tuple[str, str]]:
         )
         # Half of the probes' people are enrolled, and the other half are strangers.
         gallery.enroll_many((shot.person, shot.path) for shot in fronts[:600:4])
-    with contextlib.closing(Session(location, None)) as session, session.reading() as state:
+    with (
+        contextlib.closing(Session(open_database(location))) as session,
+        session.reading() as state,
+    ):
         names, _, vectors = session.store.vectors(range(state.people + 1))
     seconds, synthetic = timed(
         fill,
         location,
         count - len(names),
-        np.vstack([engine.templates(*s.described) for s in real]),
+        np.vstack([one.found.template for one in real]),
     )
     yield "Filling it", f"{seconds:.0f} s"
 
     flat = faiss.IndexFlatIP(synthetic.shape[1])
     flat.add(np.vstack([vectors, synthetic]))
     names += [f"synthetic {number}" for number in range(len(synthetic))]
-    probes = np.array([one.probe(engine).glance for one in asked if one.face])
+    faces = as_probes(engine, [one for one in asked if one.face])
+    probes = engine.scorer.probe_vectors(faces)
     exact = [names[i] for i in flat.search(probes, 1)[1][:, 0]]
     with Gallery(location) as gallery, single_threaded_libraries():
         seconds, (_, matcher) = timed(gallery.matcher)
         yield "Opening it first, which builds any index", f"{seconds:.1f} s"
-        times, answers = zip(*(timed(matcher.rank, probe, 1.0) for probe in probes), strict=True)
+        times, answers = zip(*(timed(matcher.rank, face) for face in faces), strict=True)
         yield (
             "One search, median / 99th percentile",
             "{:.1f} / {:.1f} ms".format(*1000 * np.percentile(times, [50, 99])),
         )
         agree = np.array(
-            [found[0].person == name for (found, _), name in zip(answers, exact, strict=True)]
+            [found[0].person == name for (found, *_), name in zip(answers, exact, strict=True)]
         )
         yield f"First candidate of exact search, {len(probes)} profiles", f"{agree.mean():.1%}"
         times = [timed(flat.search, probe[None], 5)[0] for probe in probes[:20]]
         yield "FAISS flat search, median", f"{1000 * np.median(times):.1f} ms"
-        named = [found[0].score >= threshold for found, threshold in answers[300:]]
+        named = [found[0].score >= threshold for found, _, threshold in answers[300:]]
         yield "Strangers past the threshold", f"{sum(named)} of {len(named)}"
     for label, command in (
         ("Cold `identify`", ("identify", location, sides[0].path)),

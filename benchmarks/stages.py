@@ -18,7 +18,9 @@ import numpy as np
 import sideface
 from benchmarks.common import print_table, timed
 from sideface.core.parallel import single_threaded_libraries
-from sideface.detection.quality import flaw_of
+from sideface.detection.landmarker import frame_of_box
+from sideface.detection.passes import upright_proposals
+from sideface.detection.quality import assess
 from sideface.media.photos import Photo
 from sideface.networks.runtime import Network, openvino
 from training.people import LONDON, SHARED
@@ -58,8 +60,9 @@ def main() -> None:
         gallery.enroll_many((photo.stem, photo) for photo in LONDON.glob("neutral_front/*.jpg"))
         (engine, matcher), picture = gallery.matcher(), Photo(data).picture()
         locator, describer = engine.locator, engine.describer
-        (face,), (proposal, *_) = locator.find(picture), locator.detector.scan(picture)
-        rows, probe = describer.describe(picture, face, 0), engine.probe(picture, face)
+        (face,), (proposal, *_) = locator.find(picture), locator.detector.propose(picture, 320)
+        frame = frame_of_box(proposal.centre, proposal.height)
+        rows, probe = describer.describe(picture, face, 0), engine.probes(Photo(data))[0]
         eighth = np.frombuffer(data, np.uint8), cv2.IMREAD_REDUCED_GRAYSCALE_8
         with single_threaded_libraries():
             stages = [
@@ -70,12 +73,12 @@ def main() -> None:
                 ),
                 (
                     "Detect",
-                    lambda: locator.detector.scan(picture),
-                    limit(locator.detector.network, (352, 352, 3)),
+                    lambda: upright_proposals(locator.detector, picture, thorough=True),
+                    limit(locator.detector.network, (320, 320, 3)),
                 ),
                 (
                     "Landmarks, two passes",
-                    lambda: locator.faces(picture, [locator.confirm(picture, proposal)]),
+                    lambda: locator.faces(picture, [locator.landmarker.settle(picture, frame)]),
                     2 * limit(locator.landmarker.network, (64, 64, 3)),
                 ),
                 (
@@ -85,7 +88,7 @@ def main() -> None:
                 ),
                 (
                     "Quality and bridge",
-                    lambda: (flaw_of(picture, face), engine.probe_vector(rows, face)),
+                    lambda: (assess(picture, face), engine.templates([face], rows[None])),
                     None,
                 ),
                 ("Search 68 people and decide", lambda: matcher.identify([probe]), None),

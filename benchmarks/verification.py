@@ -2,23 +2,23 @@
 
 from __future__ import annotations
 
-from benchmarks.accuracy import fold_weights
-from benchmarks.common import print_table
+from benchmarks.common import fold_weights, print_table
 from sideface import load_engine
 from sideface.research.datasets.reading import read_dataset
 from sideface.research.evaluation.report import percent
 from sideface.research.evaluation.verification import Compared, measures, pair_score
-from sideface.research.learning.observe import observe
+from sideface.research.learning.observations import observe
 from training.people import CFP, FOLDS, held_out
 
 
 def main() -> None:
     dataset, compared = read_dataset(CFP), []
+    pairs = dataset.pairs()
     for fold in FOLDS:
         engine, people = load_engine("sface", fold_weights(fold)), held_out(fold)
         samples = [sample for sample in dataset.samples if f"cfp-{sample.person}" in people]
         seen = {one.sample.path: one for one in observe(engine, samples)}
-        for pair in dataset.pairs():
+        for pair in pairs:
             if pair.first in seen:
                 photos = seen[pair.first], seen[pair.second]
                 compared.append(Compared(pair.fold, *photos, pair_score(engine, *photos)))

@@ -14,11 +14,10 @@ import numpy as np
 
 import sideface
 from benchmarks import clips
-from benchmarks.accuracy import fold_weights, unseen
-from benchmarks.common import SIDEFACE, print_table, run
+from benchmarks.common import SIDEFACE, fold_weights, print_table, run, unseen
 from sideface.core.pictures import Pixels
 from sideface.media.clips import Video
-from training.people import LONDON
+from training.people import LONDON, SHARED
 
 _TURN = ("left_profile", "left_3quarter", "front", "right_3quarter", "right_profile")
 
@@ -78,6 +77,12 @@ def accuracy_rows(
         )
 
 
+def footage_rows(gallery: sideface.Gallery) -> Iterator[tuple[object, ...]]:
+    for clip in sorted((SHARED / "data/clips").iterdir()):
+        tracks = sideface.track(gallery, clip).tracks
+        yield clip.name, len(tracks), sum(track.match is not None for track in tracks)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--minutes", type=float, default=30)
@@ -97,6 +102,7 @@ def main() -> None:
                 "Wrong names",
             )
             print_table(header, accuracy_rows(scratch, gallery, [shot.person for shot in fronts]))
+            print_table(("Real footage", "Tracks", "Named"), footage_rows(gallery))
         rows = speed_rows(scratch, [person for person, _ in enrolled], args.minutes)
         print_table(("1080p, 30 frames a second, two faces", "Real time", "Memory"), rows)
 

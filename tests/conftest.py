@@ -1,3 +1,4 @@
+import csv
 import os
 import secrets
 from pathlib import Path
@@ -103,3 +104,38 @@ def location(request, tmp_path):
     if request.param == "postgres":
         return request.getfixturevalue("postgres_url")
     return str(Path(tmp_path, "people.db"))
+
+
+@pytest.fixture(scope="session")
+def networks(shared, tmp_path_factory):
+    """SFace as InsightFace exports a network (RGB in ±1), and as AdaFace does (BGR in ±1)."""
+    import numpy as np
+    import onnx
+
+    from sideface.networks.downloads import SFACE
+
+    folder = tmp_path_factory.mktemp("networks")
+    for name in ("rgb", "bgr"):
+        model = onnx.load(SFACE.path())
+        graph = model.graph
+        del graph.input[1:]
+        for node in [node for node in graph.node if node.op_type in ("Sub", "Mul")]:
+            graph.node.remove(node)
+        next(node for node in graph.node if node.op_type == "Conv").input[0] = "data"
+        if name == "bgr":
+            graph.initializer.append(onnx.numpy_helper.from_array(np.array([2, 1, 0]), "order"))
+            gather = onnx.helper.make_node("Gather", ["data", "order"], ["rgb"], axis=1)
+            graph.node.insert(0, gather)
+            next(node for node in graph.node if node.op_type == "Conv").input[0] = "rgb"
+        onnx.save(model, folder / f"{name}.onnx")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def fairface(shared):
+    """fairface(age="0-2") is the paths of those photos."""
+    with (shared / "data/fairface/labels.csv").open() as file:
+        rows = list(csv.DictReader(file))
+    return lambda **labels: [
+        shared / "data/fairface" / row["photo"] for row in rows if labels.items() <= row.items()
+    ]

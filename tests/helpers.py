@@ -9,6 +9,7 @@ from pathlib import Path
 
 from PIL import Image
 
+from benchmarks import rest
 from sideface.research.drawn_heads import draw_head
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -77,16 +78,17 @@ def best(faces):
 @contextlib.contextmanager
 def serving(*arguments):
     """The base URL of a server on a free loopback port, whose token is "secret"."""
-    server = subprocess.Popen(
-        [*COMMAND, "serve", *map(str, arguments), "--port", "0"],
-        stdout=subprocess.PIPE,
-        env={**os.environ, "SIDEFACE_TOKEN": "secret"},
-        text=True,
+    with rest.serving(*arguments) as server:
+        yield f"http://127.0.0.1:{server.port}"
+
+
+def tagged(jpeg, orientation=None):
+    """The JPEG as a photo manager leaves it: with XMP, and perhaps an EXIF orientation, added."""
+    segments = [b'http://ns.adobe.com/xap/1.0/\0<x:xmpmeta xmlns:x="adobe:ns:meta/"/>']
+    if orientation:
+        exif = Image.Exif()
+        exif[274] = orientation
+        segments.append(exif.tobytes())
+    return (
+        jpeg[:2] + b"".join(b"\xff\xe1" + (len(s) + 2).to_bytes(2) + s for s in segments) + jpeg[2:]
     )
-    with server:
-        try:
-            link = server.stdout.readline().strip()
-            assert link.startswith("http://127.0.0.1:") and link.endswith("/#token=secret")
-            yield link.split("/#")[0]
-        finally:
-            server.terminate()

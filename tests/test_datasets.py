@@ -7,7 +7,7 @@ from PIL import Image
 
 from sideface import DataError, load_engine
 from sideface.research.datasets.reading import read_dataset
-from sideface.research.learning.observe import observe
+from sideface.research.learning.observations import observe
 from tests.helpers import drawing, encode, true_landmarks
 
 

@@ -14,7 +14,7 @@ from sideface.research.datasets.reading import read_dataset
 from sideface.research.evaluation import loolp, metrics
 from sideface.research.evaluation.outcomes import Outcome
 from sideface.research.evaluation.study import run_study
-from sideface.research.learning.observe import Seen
+from sideface.research.learning.observations import Observation
 from tests.helpers import blank, lines, run
 
 
@@ -82,7 +82,7 @@ def test_the_trap_and_that_our_protocol_avoids_it():
 
 
 def test_the_measures_on_scores_whose_answers_are_known():
-    rng, gallery = np.random.default_rng(0), [Seen(Sample(str(n), "")) for n in range(400)]
+    rng, gallery = np.random.default_rng(0), [Observation(Sample(str(n), "")) for n in range(400)]
     scores = rng.normal(size=(400, 400)) + 4 * np.eye(400)
     outcomes = [Outcome("1", one, gallery, row) for one, row in zip(gallery, scores, strict=True)]
     closed, opened = metrics.closed_set(outcomes), metrics.open_set(outcomes, 0.1)

@@ -14,7 +14,7 @@ from sideface.core.pictures import Picture
 from sideface.paper import normalise
 from sideface.paper.descriptor import AS_PUBLISHED
 from sideface.paper.lbp import histogram, lbp
-from sideface.recognition.paper_describer import PaperDescriber, paper_recipe
+from sideface.recognition.paper_describer import Paper
 from tests.helpers import drawing, true_landmarks
 
 NOISE = np.random.default_rng(0).random((14, 17))
@@ -69,7 +69,7 @@ def test_896_values_and_a_mirror_swaps_the_halves(yaw):
     pixels, placed = drawing(2, yaw).pixels, true_landmarks(2, yaw)
     flipped = {name: (255 - x, y) for name, (x, y) in placed.items()}
     plain, mirrored = (
-        PaperDescriber(paper_recipe(AS_PUBLISHED)).describe(
+        Paper(AS_PUBLISHED).describe(
             Picture.from_pixels(p), locate_faces(p, own, engine="paper")[0]
         )
         for p, own in ((pixels, placed), (pixels[:, ::-1].copy(), flipped))

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 
 from sideface import FaceError, Gallery, GalleryError, NotEnrolledError
+from sideface.media.photos import Photo
 from sideface.storage.store import Person
 from tests.helpers import best, blank, head, save_head, true_landmarks
 
@@ -116,14 +117,15 @@ def test_a_rebuild_that_is_stopped_changes_nothing(gallery, fitted):
 
 def test_export_and_import_between_stores(gallery, location, tmp_path):
     gallery.enroll("=p1", head(8), true_landmarks(8))
-    gallery.set_verdict("p1", "some face", False)
+    stranger = Photo(head(1, 0, 3)).media, gallery.identify(head(1, 0, 3))[0]
+    gallery.withdraw("p1", *stranger, reject=True)
     assert gallery.export(tmp_path / "all.zip") == 6
     assert (tmp_path / "all.zip").stat().st_mode & 0o077 == 0
     for number, source in enumerate((tmp_path / "all.zip", location)):
         with Gallery(tmp_path / f"copy{number}.db") as copy:
             assert (copy.import_from(source), copy.import_from(source)) == (6, 0)
             assert copy.identify(head(2, 90)) == gallery.identify(head(2, 90))
-            assert copy.verdicts() == {("p1", "some face"): False}
+            assert copy.decisions(stranger[0], stranger[1:])[0].rejected == {"p1"}
     gallery.forget("=p1")
     assert gallery.import_from(tmp_path / "copy0.db") == 1
     assert gallery.photos("=p1")[0].face.hand_placed
@@ -185,6 +187,10 @@ def test_it_behaves_like_a_dictionary(location):
 
         @rule(name=names, photo=photos)
         def enrol(self, name, photo):
+            if any(photo in own for other, own in self.model.items() if other != name):
+                (result,) = self.gallery.enroll_many([(name, head(photo))])
+                assert result.status in ("refused", "unchanged")
+                return
             is_new = photo not in self.model.setdefault(name, set())
             assert (self.gallery.enroll(name, head(photo)).status == "enrolled") == is_new
             self.model[name].add(photo)

@@ -116,3 +116,9 @@ def test_bad_settings_are_refused(options):
         KernelCCA(**options).fit(*planted(20))
     with pytest.raises(NotFittedError):
         KernelCCA().transform(planted(3)[0])
+
+
+@pytest.mark.parametrize("offset", [10, 1000, 100_000])
+def test_unrelated_views_far_from_the_origin_stay_unrelated(offset):
+    x, y = np.random.default_rng(0).normal(size=(2, 200, 3)) + offset
+    assert KernelCCA("poly").fit(x, y).correlations_[0] < 0.5

@@ -105,7 +105,7 @@ def test_a_photo_with_no_clear_main_face_is_refused(gallery, london):
 
 def test_a_folder_of_many_people_under_one_name_is_refused(tmp_path, london, london_people):
     (tmp_path / "photos/fronts").mkdir(parents=True)
-    for person in london_people[:8]:
+    for person in london_people[1:9]:
         shutil.copy(london(person), tmp_path / "photos/fronts")
     (tmp_path / "photos/ada").mkdir()
     for view in (
@@ -127,7 +127,7 @@ def test_check_finds_a_double_and_a_misfiled_photo(gallery, london):
     gallery.enroll("double", london("001", "smiling_front"))
     for view in ("smiling_front", "smiling_left_3quarter"):
         gallery.enroll("004", london("004", view))
-    gallery.enroll("004", london("144"))
+    gallery.enroll("004", london("144"), allow_mixed=True)
     found = {(finding.kind, finding.people): finding.message for finding in gallery.check()}
     assert set(found) == {("duplicate", ("001", "double")), ("misfit", ("004",))}
     assert "144_03.jpg" in found["misfit", ("004",)]

@@ -6,15 +6,17 @@ import zlib
 
 import numpy as np
 import pillow_heif
+import pylibjxl
 import pytest
+import tifffile
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
 from sideface import PhotoError
-from sideface.media.folders import photos_in
+from sideface.media.folders import PassedOver, photos_in
 from sideface.media.photos import Photo
-from tests.helpers import drawing, encode, head
+from tests.helpers import drawing, encode, head, run
 
 CLEAN = Image.fromarray(drawing(3, -90).pixels[:, 16:240])
 GREY = CLEAN.convert("L")
@@ -41,7 +43,43 @@ def sixteen_bits(top):
     return Image.fromarray((np.asarray(GREY, float) * top / 255).astype(np.uint16))
 
 
+def tiff(values, **options):
+    tifffile.imwrite(file := io.BytesIO(), values, **options)
+    return file.getvalue()
+
+
+def dng(preview, orientation=1):
+    """A camera raw file: a preview, and below it a sensor that saw only grey."""
+    tags = [
+        (50706, "B", 4, (1, 4, 0, 0)),
+        (274, "H", 1, orientation),
+        (271, "s", 0, "Maker"),
+        (272, "s", 0, "Model"),
+    ]
+    with tifffile.TiffWriter(file := io.BytesIO()) as writer:
+        writer.write(
+            np.asarray(preview),
+            photometric="rgb",
+            subfiletype=1,
+            subifds=1,
+            extratags=tags,
+            rowsperstrip=999,
+        )
+        pattern = [(33421, "H", 2, (2, 2)), (33422, "B", 4, (0, 1, 1, 2))]
+        writer.write(
+            np.full(preview.size[::-1], 9000, np.uint16), photometric="cfa", extratags=pattern
+        )
+    return file.getvalue()
+
+
 FORMS = {
+    "jxl": (pylibjxl.encode(np.asarray(CLEAN), lossless=True), CLEAN),
+    "grey jxl": (pylibjxl.encode(np.asarray(GREY), lossless=True), GREY),
+    "raw": (dng(CLEAN), CLEAN),
+    "raw on its side": (dng(CLEAN.transpose(T.ROTATE_90), 6), CLEAN),
+    "no end marker": (encode(CLEAN, "JPEG", quality=95)[:-2], CLEAN),
+    "progressive, no end marker": (encode(CLEAN, "JPEG", progressive=True, quality=95)[:-2], CLEAN),
+    "colour tiff12": (tiff(np.asarray(CLEAN).astype(np.uint16) * 16, photometric="rgb"), CLEAN),
     "progressive": (encode(CLEAN, "JPEG", progressive=True, quality=95), CLEAN),
     "cmyk": (encode(CLEAN.convert("CMYK"), "JPEG", quality=95), CLEAN),
     "mpo": (
@@ -114,9 +152,10 @@ def test_a_reduced_decode_matches_a_halved_one():
         (b"", "empty"),
         (b"just words", "not a photo"),
         (head(1)[:3000], "cut off"),
+        (head(1)[:-40], "cut off"),
         (encode(CLEAN, "PNG")[:9000], "cut off"),
     ],
-    ids=["empty", "text", "jpeg", "png"],
+    ids=["empty", "text", "jpeg", "jpeg's last rows", "png"],
 )
 def test_a_bad_file_says_what_is_wrong(data, cause):
     with pytest.raises(PhotoError, match=cause):
@@ -149,10 +188,32 @@ def test_damaged_files_give_pixels_or_a_photo_error(form, changes, kept):
 
 def test_a_folder_gives_its_photos_without_the_clutter(tmp_path):
     wanted = ["A.JPG", "bröken.png", "no extension", "sub/deep/b.dat"]
-    for name in (*wanted, "._A.JPG", "__MACOSX/c.jpg", ".thumbnails/d.jpg"):
+    for name in (
+        *wanted,
+        "._A.JPG",
+        "__MACOSX/c.jpg",
+        ".thumbnails/d.jpg",
+        "#recycle/e.jpg",
+        "@Recycle/f.jpg",
+        "#snapshot/g.jpg",
+        "A.nef",
+    ):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_bytes(b"" if "ö" in name else head(1))
-    for name in (".DS_Store", "Thumbs.db", "notes.txt"):
+    for name in (".DS_Store", "Thumbs.db", "notes.txt", "clip.MOV"):
         (tmp_path / name).write_text("clutter")
     (tmp_path / "sub/loop").symlink_to(tmp_path)
-    assert list(photos_in(tmp_path)) == [str(tmp_path / name) for name in wanted]
+    passed = PassedOver()
+    assert list(photos_in(tmp_path, passed)) == [str(tmp_path / n) for n in wanted]
+    kinds = {kind.split()[0]: count for kind, count in passed.items()}
+    assert kinds == {"hidden": 7, "camera": 1, "videos": 1, "links": 1, "other": 2}
+
+
+def test_a_broken_link_is_one_line_of_error_and_the_rest_is_counted(tmp_path):
+    (tmp_path / "a circle").symlink_to("a circle")
+    (tmp_path / "b drive").symlink_to("unplugged")
+    (tmp_path / "c.jpg").write_bytes(head(1))
+    (tmp_path / "notes.txt").touch()
+    done = run("locate", tmp_path, "--engine", "paper", status=1)
+    assert done.stdout.count("leads nowhere") == 2 and "frontal" in done.stdout
+    assert "Passed over other files: 1." in done.stderr

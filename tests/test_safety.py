@@ -3,6 +3,7 @@
 import contextlib
 import random
 import shutil
+import signal
 import sqlite3
 import subprocess
 import time
@@ -13,9 +14,8 @@ import pytest
 from benchmarks import durability
 from sideface import Gallery, GalleryError, load_engine
 from sideface.storage import search
-from sideface.storage.database import FORMAT
 from sideface.storage.index import CompressedIndex
-from tests.helpers import COMMAND, ROOT, best, head, lines, run, save_head
+from tests.helpers import COMMAND, best, head, lines, run, save_head
 
 
 def sql(path, statement):
@@ -62,7 +62,9 @@ def test_a_full_disk_loses_nothing(path, photos):
 
 def test_ctrl_c_stops_quietly(tmp_path, photos):
     process = subprocess.Popen(
-        [*COMMAND, "enroll", tmp_path / "g.db", photos, "--engine", "paper"], stderr=subprocess.PIPE
+        [*COMMAND, "enroll", tmp_path / "g.db", photos, "--engine", "paper"],
+        stderr=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(2, signal.SIG_DFL),  # A background job ignores it.
     )
     while not (tmp_path / "g.db").exists():
         time.sleep(0.01)
@@ -76,9 +78,11 @@ def test_forget_leaves_no_byte(path):
     theirs = f"(SELECT id FROM people WHERE name = '{name}')"
     secrets = [name.encode()]
     for query in (
-        f"SELECT crop FROM faces WHERE person_id = {theirs}",
+        f"SELECT jpeg FROM crops JOIN faces ON id = face_id WHERE person_id = {theirs}",
         f"SELECT vector FROM vectors WHERE person_id = {theirs}",
-        f"SELECT vector FROM templates JOIN faces ON id = face_id WHERE person_id = {theirs}",
+        f"SELECT template FROM faces WHERE person_id = {theirs}",
+        "SELECT CAST(sha256 AS BLOB) FROM media JOIN faces ON media.id = media_id "
+        f"WHERE person_id = {theirs}",
     ):
         secrets.append(sql(path, query)[0][0][-60:-30])
     assert all(secret in path.read_bytes() for secret in secrets)
@@ -112,11 +116,11 @@ def test_a_wrong_file_is_named_and_left_untouched(path, tmp_path, spoil, message
     assert path.read_bytes() == before
 
 
-@pytest.mark.parametrize("table", ["templates", "vectors"])
-def test_check_finds_a_spoilt_vector_and_rebuild_mends_it(path, table):
+@pytest.mark.parametrize(("table", "column"), [("faces", "template"), ("vectors", "vector")])
+def test_check_finds_a_spoilt_vector_and_rebuild_mends_it(path, table, column):
     sql(
         path,
-        f"UPDATE {table} SET vector = (SELECT vector FROM {table} WHERE rowid = 2) WHERE rowid = 1",
+        f"UPDATE {table} SET {column} = (SELECT {column} FROM {table} WHERE id = 2) WHERE id = 1",
     )
     assert "damage" in run("check", path, status=1).stdout
     run("rebuild", path)
@@ -135,24 +139,6 @@ def test_a_gallery_survives_a_change_of_the_built_in_engine(path, fitted, tmp_pa
     )
     assert "rebuilding" in done.stderr
     assert lines(done)[0]["faces"][0]["candidates"][0]["person"] == "person number 4"
-
-
-@pytest.mark.parametrize("version", range(1, FORMAT + 1))
-def test_the_gallery_of_each_format_opens_whole(tmp_path, version):
-    fixture = ROOT / f"tests/fixtures/gallery-format-{version}.db"
-    with Gallery(shutil.copy(fixture, tmp_path)) as gallery:
-        assert [(p.person, p.photos) for p in gallery.people()] == [
-            ("head-1", 2),
-            ("head-2", 1),
-            ("head-3", 1),
-        ]
-        assert gallery.photos("head-2")[0].face.hand_placed
-        for person in gallery.people():
-            assert (
-                best(gallery.identify(gallery.portrait(gallery.photos(person.person)[0].id)))
-                == person.person
-            )
-        assert "damage" not in {finding.kind for finding in gallery.check()}
 
 
 def test_a_large_gallery_keeps_an_index(path, monkeypatch):

@@ -126,3 +126,10 @@ def test_an_overloaded_server_answers_503_and_recovers(api):
         assert api.get("/people").status_code == 503
         assert api.get("/health").json()["status"] == "ok"
     assert 200 in (api.get("/people").status_code for _ in range(500))
+
+
+def test_an_unknown_or_repeated_parameter_is_refused(api):
+    for query in ("person=p1&id=7", "person=p1&photo=", "person=p0&person=p1"):
+        assert api.delete(f"/people?{query}").status_code == 422
+    assert api.post("/identify?fpri=0.1", files={"photo": head(1)}).status_code == 422
+    assert api.get("/people").json()["total"] == 6

@@ -140,3 +140,107 @@ def test_playlists_are_not_followed(drawn_clip, tmp_path, name, text):
     (tmp_path / name).write_text(text)
     with pytest.raises(sideface.PhotoError, match="not a video"):
         Video(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    ("clip", "people"),
+    [("classroom", 4), ("face-demographics-walking", 2), ("head-pose-face-detection-female", 1)],
+)
+def test_real_footage_gives_one_track_for_each_person(london_gallery, shared, clip, people):
+    tracks = lines(run("track", london_gallery, shared / f"data/clips/{clip}.gif", "--json"))
+    assert [track["match"] for track in tracks] == [None] * people
+    assert all(len(track["boxes"]) > 15 and len(track["boxes"][0]) == 5 for track in tracks)
+
+
+def test_a_sideways_clip_without_a_tag(london_gallery, london, tmp_path):
+    sideways = np.rot90(np.asarray(Image.open(london("002", "smiling_front")).resize((320, 320))))
+    clip = clips.write(tmp_path / "clip.mp4", ((n / 10, sideways) for n in range(8)))
+    assert [track.match for track in tracks_of(london_gallery, clip)] == ["002"]
+
+
+def saved(path, planes, layout, prepare, codec="libx264", **tags):
+    """The first frame that comes back from a lossless clip of these planes."""
+    with av.open(str(path), "w") as output:
+        stream = output.add_stream(codec, 10, {"crf": "0"})
+        frame = av.VideoFrame.from_ndarray(planes, layout)
+        stream.width, stream.height, stream.pix_fmt = (
+            frame.width,
+            frame.height,
+            tags.pop("pix_fmt", "yuv444p"),
+        )
+        for name, value in tags.items():
+            setattr(stream.codec_context, name, value)
+        prepare(stream)
+        output.mux([*stream.encode(frame), *stream.encode()])
+    with Video(path) as video:
+        return next(video.frames()).picture.level(0).astype(float)
+
+
+CLEAN = np.ascontiguousarray(drawing(1, -45).pixels[:, 16:240])
+
+
+@pytest.mark.parametrize("mirrored", [False, True])
+@pytest.mark.parametrize("degrees", [0, 90, 180, 270])
+def test_every_turn_and_mirror_tag_comes_out_upright(tmp_path, degrees, mirrored):
+    stored = np.ascontiguousarray(np.rot90(CLEAN[:, ::-1] if mirrored else CLEAN, -degrees // 90))
+    shown = saved(
+        tmp_path / "a.mp4",
+        stored,
+        "rgb24",
+        lambda s: s.set_display_rotation(degrees, hflip=mirrored),
+    )
+    assert np.abs(shown - CLEAN).mean() < 2
+
+
+def test_ycgco(tmp_path):
+    mixed = CLEAN @ np.array([[1, 2, 1], [-1, 2, -1], [2, 0, -2]]).T / 4
+    planes = np.rint(mixed * np.array([219, 224, 224]) / 255 + [16, 128, 128]).astype(np.uint8)
+    shown = saved(tmp_path / "a.mp4", planes.transpose(2, 0, 1).copy(), "yuv444p", id, colorspace=8)
+    assert np.abs(shown - CLEAN).mean() < 2
+
+
+def test_pq_hdr_looks_as_ordinary_video_does(tmp_path):
+    to_2020 = np.array([[0.627, 0.329, 0.043], [0.069, 0.92, 0.011], [0.016, 0.088, 0.896]])
+    light = ((CLEAN / 255) ** 2.2 @ to_2020.T * 203 / 10_000) ** 0.1593
+    coded = ((0.8359 + 18.8516 * light) / (1 + 18.6875 * light)) ** 78.8438
+    frame = av.VideoFrame.from_ndarray(np.rint(65535 * coded).astype(np.uint16), "rgb48le")
+    planes = frame.reformat(format="yuv444p16le", dst_colorspace=9, dst_color_range=1).to_ndarray()
+    tags = {"colorspace": 9, "color_trc": 16, "color_primaries": 9, "pix_fmt": "yuv444p10le"}
+    assert np.abs(saved(tmp_path / "a.mp4", planes, "yuv444p16le", id, **tags) - CLEAN).mean() < 8
+
+
+@pytest.mark.parametrize(
+    ("name", "codec"),
+    [
+        ("a.ts", "libx264"),
+        ("a.m2ts", "libx264"),
+        ("a.mpg", "mpeg2video"),
+        ("a.vob", "mpeg2video"),
+        ("a.wmv", "wmv2"),
+    ],
+)
+def test_a_cut_off_stream_is_not_passed_as_whole(tmp_path, name, codec):
+    def error():
+        with Video(tmp_path / name) as video:
+            assert list(video.frames())
+            return video.error
+
+    with av.open(str(tmp_path / name), "w") as output:
+        stream = output.add_stream(codec, 25, width=224, height=256)
+        for step in range(100):
+            output.mux(
+                stream.encode(av.VideoFrame.from_ndarray(np.roll(CLEAN, 3 * step, 1), "rgb24"))
+            )
+        output.mux(stream.encode())
+    assert error() is None
+    whole = (tmp_path / name).read_bytes()
+    for share in (0.41, 0.63, 0.87):
+        (tmp_path / name).write_bytes(whole[: int(share * len(whole)) | 1])
+        assert "cut off" in error()
+
+
+def test_identify_points_a_clip_to_track(drawn_clip, fitted, tmp_path):
+    with sideface.Gallery(tmp_path / "g.db", fitted) as gallery:
+        gallery.enroll("one", head(1))
+    assert "sideface track" in run("identify", gallery.label, drawn_clip("a.mp4"), status=1).stdout
+    assert "sideface track" in run("identify", gallery.label, tmp_path, status=1).stderr

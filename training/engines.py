@@ -1,108 +1,141 @@
-"""Fit the shipped bridges and thresholds: python -m training.engines [--fold 1|2|3|all]
-
-The fold's landmarker and ranges must be there first.
-"""
+"""Fit the engines' bridges, populations and thresholds."""
 
 from __future__ import annotations
 
-import argparse
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from pathlib import Path
 
 import numpy as np
 
+from sideface.core.arrays import Matrix
 from sideface.core.parallel import ordered_map
+from sideface.core.pictures import Pixels
 from sideface.media.photos import Photo
+from sideface.networks.quantise import pointwise_convolutions
+from sideface.networks.runtime import openvino
 from sideface.paper.descriptor import TUNED
-from sideface.recognition.calibration import Calibration
+from sideface.recognition.bridge import plain_bridge
 from sideface.recognition.engine import Engine
 from sideface.recognition.model_file import Model, person_digest, photo_marks
-from sideface.recognition.network_describer import DeepDescriber, sface_recipe
-from sideface.recognition.paper_describer import paper_recipe
+from sideface.recognition.network_describer import SFace
+from sideface.recognition.paper_describer import Paper
 from sideface.research.datasets.dataset import QUARTER, Sample
 from sideface.research.learning.bridges import Views
-from sideface.research.learning.observe import Seen, observe
+from sideface.research.learning.observations import Observation, observe
+from sideface.research.learning.populations import with_population
 from sideface.research.learning.recipes import learn_bridge
 from sideface.research.learning.thresholds import cross_fitted, measure
-from training import spoil
-from training.people import FOLDS, held_out, shots, weights_folder
+from training import spoil, stamps
+from training.people import Shot, fairface, held_out, shots, weights_folder
 
 NOTES = {
     "sface": "",
     "paper": (
-        "The paper engine is weak: expect the right person first for about 1 in 3 studio profiles "
-        "among 34 people and 1 in 10 everyday ones among 100, and few names."
+        "The paper engine is weak: it seldom puts the right person first outside a studio that it "
+        "was fitted on, and gives few names."
     ),
 }
 
-
-def blank_engine(name: str, fold: str) -> Engine:
-    """An engine that can locate and describe, but has no bridge yet."""
-    recipe = sface_recipe() if name == "sface" else paper_recipe(TUNED)
-    return Engine(name, Model(recipe, (), Calibration((0, 0), (1, 1))), weights_folder(fold))
+_POSED_WEIGHT = 3  # The few sharp, posed photos stand for many that FairFace lacks.
 
 
-def training_photos(engine: Engine, fold: str) -> list[Seen]:
-    unseen = held_out(fold)
+def samples_of(photos: Sequence[Shot]) -> list[Sample]:
     poses = {"quarter": QUARTER}
-    samples = [
-        Sample(shot.person, str(shot.path), poses.get(shot.pose, shot.pose))
-        for shot in shots()
-        if shot.person not in unseen
+    return [Sample(s.person, str(s.path), poses.get(s.pose, s.pose)) for s in photos]
+
+
+def train_both(fold: str) -> None:
+    folder = weights_folder(fold)
+    for name in NOTES:
+        model = train(name, fold, folder)
+        (folder / f"{name}.safetensors").write_bytes(model.to_bytes())
+        print(f"Fold {fold}: {name} is fitted", flush=True)
+    stamps.record(folder, stamps.ENGINES)
+
+
+def train(name: str, fold: str, folder: Path) -> Model:
+    """The fold's landmarker must be in `folder`."""
+    posed, everyday = (
+        [s for s in each if s.person not in held_out(fold)] for each in (shots(), fairface())
+    )
+    describer = (
+        SFace(ranges=value_ranges(posed, everyday, folder)) if name == "sface" else Paper(TUNED)
+    )
+    engine = Engine(name, Model(describer, plain_bridge(1)), folder)
+    observed = observe(engine, samples_of(posed))
+    crowd = observe(engine, samples_of(everyday[:: 1 if name == "sface" else 2]), variants=1)
+    copies = _copies(engine, observed, lambda crop, rng: spoil.at_random(crop, rng, chance=0.45))
+    prints = _copies(engine, crowd[::2], spoil.old_print)
+    crowd += [
+        dataclasses.replace(p, sample=dataclasses.replace(p.sample, pose="print")) for p in prints
     ]
-    return observe(engine, samples)
 
-
-def spoilt_copies(engine: Engine, seen: Sequence[Seen]) -> list[Seen]:
-    """One more crop of each face, grey, toned, coarse or grainy, for a network's bridge."""
-    describer = engine.describer
-    if not isinstance(describer, DeepDescriber):
-        return []
-
-    def spoilt(number: int) -> Seen:
-        one, rng = seen[number], np.random.default_rng(number)
-        crop = describer.crop(Photo(one.sample.path).picture(), one.described[1], number % 4)
-        crop = spoil.at_random(crop, rng, chance=0.45)
-        return dataclasses.replace(one, looks=describer.describe_crop(crop)[None])
-
-    return list(ordered_map(spoilt, [i for i, one in enumerate(seen) if one.face]))
-
-
-def fitted(engine: Engine, seen: Sequence[Seen]) -> Model:
-    studio = {one.person for one in seen if one.person.startswith("london")}
-    copies = spoilt_copies(engine, seen)
-
-    def learn(training: Sequence[Seen]) -> Engine:
+    def learn(training: Sequence[Observation]) -> Engine:
         people = {one.person for one in training}
         photos = [*training, *(copy for copy in copies if copy.person in people)]
-        bridge = learn_bridge(engine.describer, Views.of(photos, every_look=True), studio=studio)
-        return engine.with_model(dataclasses.replace(engine.model, bridges=(bridge,)))
+        bridged = engine.adapted(
+            bridge=learn_bridge(describer, Views.of(photos, every_variant=True))
+        )
+        # A network sees London's few people, and not their studio, in a centre made of them.
+        sharp = [one for one in training if name == "paper" or one.person.startswith("cfp")]
+        weights = [_POSED_WEIGHT] * len(sharp) + [1] * len(crowd)
+        return with_population(bridged, [*sharp, *crowd], weights)
 
-    # Thresholds are set on everyday photos; the bridge's studio penalty brings London in line.
+    # Once each face has paid its level, CFP's strangers score higher than any group of FairFace's.
     trials = (
-        (inner, [one for one in test if one.person not in studio])
-        for inner, test in cross_fitted(seen, learn)
+        (inner, [one for one in test if one.person.startswith("cfp")])
+        for inner, test in cross_fitted(observed, learn)
     )
-    digests = [each for s in seen for each in (s.digest, person_digest(*s.person.split("-")))]
-    return dataclasses.replace(
-        learn(seen).model,
-        calibration=measure(trials),
-        fitted_on=np.unique(photo_marks(digests)),
-        note=NOTES[engine.name],
+    digests = [each for s in observed for each in (s.digest, person_digest(*s.person.split("-")))]
+    marks = np.unique(photo_marks(digests))
+    return (
+        learn(observed)
+        .adapted(calibration=measure(trials), fitted_on=marks, note=NOTES[name])
+        .model
     )
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--fold", choices=[*FOLDS, "all"], default="all")
-    parser.add_argument("--engine", choices=list(NOTES), action="append")
-    args = parser.parse_args()
-    for name in args.engine or NOTES:
-        engine = blank_engine(name, args.fold)
-        model = fitted(engine, training_photos(engine, args.fold))
-        (weights_folder(args.fold) / f"{name}.safetensors").write_bytes(model.to_bytes())
-        print(name, args.fold, model.fingerprint, model.calibration.threshold(0.01, 100, 1, 0))
+def _copies(
+    engine: Engine,
+    observed: Sequence[Observation],
+    spoilt: Callable[[Pixels, np.random.Generator], Pixels],
+) -> list[Observation]:
+    """One more variant of each face, spoilt, for a describer that takes aligned crops."""
+    describer = engine.describer
+    if not isinstance(describer, SFace):
+        return []
+
+    def copy(number: int) -> Observation:
+        one, rng = observed[number], np.random.default_rng(number)
+        crop = describer.alignment.crop(
+            Photo(one.sample.path).picture(), one.found.face, number % 4
+        )
+        descriptors = describer.describe_crop(spoilt(crop, rng))[None].astype(np.float16)
+        return dataclasses.replace(
+            one, described=dataclasses.replace(one.found, descriptors=descriptors)
+        )
+
+    return list(ordered_map(copy, [i for i, one in enumerate(observed) if one.face]))
 
 
-if __name__ == "__main__":
-    main()
+def value_ranges(
+    posed: Sequence[Shot], everyday: Sequence[Shot], folder: Path
+) -> tuple[Matrix, ...]:
+    """The lowest and highest input of each channel of SFace's 1 × 1 convolutions."""
+    describer, rng = SFace(), np.random.default_rng(0)
+    locator = Engine("sface", Model(describer, plain_bridge(1)), folder).locator
+    network = describer.network.read((112, 112, 3))
+    inputs = [node.input_value(0) for node in pointwise_convolutions(network)]
+    network.add_outputs(inputs)
+    run = openvino().Core().compile_model(network, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
+    extremes = []
+    for number, shot in enumerate([*posed[::37], *everyday[::101]]):
+        picture = Photo(shot.path).picture()
+        for face in locator.find(picture)[:1]:
+            crop = describer.alignment.crop(picture, face, number % 4)
+            crop = crop if number % 3 else spoil.at_random(crop, rng)
+            values = list(run([crop[None]]).values())[-len(inputs) :]
+            extremes.append([(v.min(axis=(0, 2, 3)), v.max(axis=(0, 2, 3))) for v in values])
+    layers = zip(*extremes, strict=True)
+    return tuple(np.array([np.min(each, axis=0)[0], np.max(each, axis=0)[1]]) for each in layers)

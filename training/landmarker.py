@@ -1,28 +1,32 @@
-"""Train the landmarker: python -m training.landmarker [--fold 1|2|3|all]"""
+"""Train the landmarker."""
 
 from __future__ import annotations
 
-import argparse
-import contextlib
 import time
-from collections.abc import Iterator
+from collections.abc import Sequence
+from pathlib import Path
 
 import cv2
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.utils.data import DataLoader
 
-from sideface.core.geometry import NAMES, visibility
-from sideface.core.pictures import Picture, Pixels
-from sideface.detection.landmarker import CROP, Landmarker
-from training.landmark_crops import Crops
-from training.landmark_labels import Head, heads
-from training.people import FOLDS, held_out, weights_folder
+from sideface.core.geometry import MIRRORED, NAMES, Similarity, head_frame, visibility
+from sideface.detection.landmarker import CROP, CROP_TO_FACE, Estimate, estimate_of
+from training.landmark_crops import Crops, Place
+from training.landmark_labels import Head
 
-_BATCH = 48
+DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+STEPS = 10_000
+
+_HAS_BFLOAT16 = DEVICE == "cuda" or bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+_BATCH = 128
+_ROUNDS = 20  # After each, the places that fool the network are collected.
+_RELABEL_AFTER = 9
 _HEAT = CROP // 4
-_POINT_WEIGHTS = torch.tensor([0.3 if "ear" in name else 1.0 for name in NAMES])
+_POINT_WEIGHTS = [0.3 if "ear" in name else 1.0 for name in NAMES]
 
 
 def _conv(inputs: int, outputs: int, stride: int = 1, size: int = 3) -> nn.Module:
@@ -49,7 +53,7 @@ class Net(nn.Module):
         self.register_buffer("grid", torch.cartesian_prod(axis, axis).flip(1))
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
-        with torch.autocast("cpu", torch.bfloat16, enabled=self.training):
+        with torch.autocast(DEVICE, torch.bfloat16, enabled=self.training and _HAS_BFLOAT16):
             fine = self.fine(pixels / 64 - 2)
             middle = self.middle(fine)
             coarse = self.coarse(middle)
@@ -60,93 +64,114 @@ class Net(nn.Module):
         return heat.float().flatten(2).softmax(2) @ self.grid, self.verdict(whole.float())
 
 
-def loss_of(net: Net, pixels: np.ndarray, points: np.ndarray, facts: np.ndarray) -> Tensor:
-    found, verdict = net(torch.from_numpy(pixels).permute(0, 3, 1, 2).float())
-    target = torch.view_as_real(torch.from_numpy(points)).float()
-    weights = ~target.isnan().any(2) * _POINT_WEIGHTS
+def loss_of(net: Net, pixels: Tensor, points: Tensor, facts: Tensor, by_point: Tensor) -> Tensor:
+    found, verdict = net(pixels.permute(0, 3, 1, 2).float())
+    target = torch.view_as_real(points).float()
+    answers, known = facts.float().nan_to_num(), ~facts.isnan()
+    weights = ~target.isnan().any(2) * by_point * answers[:, 4:]
     distance = ((found - target.nan_to_num()).square().sum(2) + 0.05).sqrt()
-    answers, known = (
-        torch.from_numpy(facts).float().nan_to_num(),
-        torch.from_numpy(~np.isnan(facts)),
-    )
     yaw = functional.smooth_l1_loss(verdict[:, 0], answers[:, 0], reduction="none", beta=0.1)
     beliefs = functional.binary_cross_entropy_with_logits(
-        verdict[:, 1:], answers[:, 1:], known[:, 1:].float()
+        verdict[:, 1:], answers[:, 1:4], known[:, 1:4].float()
     )
     return (
         (4 * torch.log1p(distance / 4) * weights).sum() / weights.sum()
         + 3 * (yaw * known[:, 0]).mean()
-        + 5 * beliefs
+        + 7 * beliefs
     )
 
 
-@contextlib.contextmanager
-def in_use(net: Net) -> Iterator[Landmarker]:
-    """The half-trained network as the product would run it."""
-
-    def run(pixels: Pixels) -> list[np.ndarray]:
-        return [
-            out[0].numpy() for out in net(torch.from_numpy(pixels).permute(2, 0, 1)[None].float())
-        ]
-
-    net.eval()
-    with torch.no_grad():
-        yield Landmarker(run)
-    net.train()
-
-
-def label_rough_heads(landmarker: Landmarker, labelled: list[Head]) -> None:
-    """London's profiles have no landmarks, so the half-trained network labels them itself."""
-    for head in labelled:
-        if head.rough:
-            estimate = landmarker.settle(Picture.from_pixels(head.pixels), head.frame)
-            if estimate.confidence > 0.9:
-                head.points = np.where(visibility(head.yaw) > 0, estimate.points, np.nan)
-                head.frame, head.rough = estimate.frame, False
+@torch.no_grad()
+def look(net: Net, places: Sequence[Place], mirrored: bool = False) -> list[Estimate]:
+    """The half-trained network's estimates, from crops as they are or from their mirror images."""
+    estimates: list[Estimate] = []
+    for start in range(0, len(places), 500):
+        some = places[start : start + 500]
+        crops = np.array(
+            [picture.warp(frame @ CROP_TO_FACE, CROP, CROP) for picture, frame in some]
+        )
+        pixels = torch.from_numpy(crops).to(DEVICE).permute(0, 3, 1, 2).float()
+        points, verdicts = (
+            out.cpu().numpy() for out in net(pixels.flip(3) if mirrored else pixels)
+        )
+        if mirrored:
+            points = points[:, MIRRORED] * [-1, 1] + [CROP - 1, 0]
+            verdicts[:, 0] *= -1
+        estimates += map(estimate_of, (frame for _, frame in some), points, verdicts)
+    return estimates
 
 
-def train(fold: str, steps: int) -> Net:
+def settled(net: Net, places: Sequence[Place]) -> list[Place]:
+    """Where two passes lead."""
+    for _ in range(2):
+        found = zip(places, look(net, places), strict=True)
+        places = [(p, e.frame if 3 < e.frame.scale < 2 * p.long_side else f) for (p, f), e in found]
+    return list(places)
+
+
+def collect_decoys(net: Net, crops: Crops, tries: int) -> None:
+    """Let the network settle where there is no face, and keep the places that fool it."""
+    starts, near = zip(*(crops.start_without_face() for _ in range(tries)), strict=True)
+    places = settled(net, starts)
+    for place, estimate, head in zip(places, look(net, places), near, strict=True):
+        if estimate.confidence > 0.03 and not (head and _on_the_face(head, place[1])):
+            crops.decoys.append(place)
+
+
+def _on_the_face(head: Head, frame: Similarity) -> bool:
+    off = head.frame.inverse @ frame
+    return abs(off(0.36j) - 0.36j) < 0.9 and 0.45 < off.scale < 2.4 and abs(off.degrees) < 70
+
+
+def relabel(net: Net, heads: Sequence[Head]) -> None:
+    """The half-trained network labels the heads whose set gives no points. The mean of its answers
+    for a crop and its mirror image is better than either, and follows CFP's conventions."""
+    unsure = [head for head in heads if head.trust < 1]
+    places = settled(net, [(head.picture, head.frame) for head in unsure])
+    for head, a, b in zip(unsure, look(net, places), look(net, places, True), strict=True):
+        if min(a.confidence, b.confidence) > 0.5 and _on_the_face(head, a.frame):
+            if head.person.startswith("fairface"):
+                head.yaw = (head.yaw + a.yaw + b.yaw) / 3
+            head.points = np.where(visibility(head.yaw) > 0, (a.points + b.points) / 2, np.nan)
+            head.frame, head.trust = head_frame(head.points, head.yaw), 0.35
+
+
+class _Batches(torch.utils.data.Dataset):
+    def __init__(self, crops: Crops) -> None:
+        self.crops = crops
+
+    def __getitem__(self, step: int) -> tuple[np.ndarray, ...]:
+        return self.crops.batch(_BATCH, step)
+
+
+def train(crops: Crops, path: Path, steps: int = STEPS, workers: int = 0) -> None:
     torch.manual_seed(0)
-    unseen = held_out(fold)
-    labelled = [head for head in heads() if head.person not in unseen]
-    crops = Crops(labelled, np.random.default_rng(0))
-    net = Net().to(memory_format=torch.channels_last)
-    optimiser = torch.optim.AdamW(net.parameters(), weight_decay=0.05, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 4e-3, steps, pct_start=0.08)
-    start, recent = time.monotonic(), []
-    for step in range(1, steps + 1):
-        loss = loss_of(net, *crops.batch(_BATCH))
-        optimiser.zero_grad()
-        loss.backward()
-        optimiser.step()
-        schedule.step()
-        recent.append(loss.item())
-        if step == steps * 6 // 10:
-            with in_use(net) as landmarker:
-                label_rough_heads(landmarker, labelled)
-        if step % 500 == 0:
-            with in_use(net) as landmarker:
-                crops.collect_decoys(landmarker, 700)
-            print(
-                f"{step} loss {np.mean(recent[-500:]):.3f} {time.monotonic() - start:.0f} s, "
-                f"{len(crops.decoys)} decoys",
-                flush=True,
-            )
-    return net.eval().to(memory_format=torch.contiguous_format)
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--fold", choices=[*FOLDS, "all"], default="all")
-    parser.add_argument("--steps", type=int, default=14_000)
-    args = parser.parse_args()
     torch.set_num_threads(1)
     cv2.setNumThreads(1)
-    net = train(args.fold, args.steps)
-    path = weights_folder(args.fold) / "landmarker.onnx"
+    net = Net().to(DEVICE, memory_format=torch.channels_last)
+    optimiser = torch.optim.AdamW(net.parameters(), weight_decay=0.05, fused=True)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 5e-3, steps, pct_start=0.08)
+    by_point, start = torch.tensor(_POINT_WEIGHTS, device=DEVICE), time.monotonic()
+    for number, some in enumerate(np.array_split(np.arange(steps), _ROUNDS), 1):
+        net.train()
+        losses = []
+        for batch in DataLoader(_Batches(crops), None, sampler=some.tolist(), num_workers=workers):
+            loss = loss_of(net, *(part.to(DEVICE, non_blocking=True) for part in batch), by_point)
+            optimiser.zero_grad()
+            loss.backward()
+            optimiser.step()
+            schedule.step()
+            losses.append(loss.detach())
+        net.eval()
+        if number == _RELABEL_AFTER:
+            relabel(net, crops.heads)
+        if number < _ROUNDS:
+            collect_decoys(net, crops, steps // 4)
+        print(
+            f"landmarker {number} of {_ROUNDS}: loss {torch.stack(losses).mean():.3f}, "
+            f"{len(crops.decoys)} decoys, {time.monotonic() - start:.0f} s",
+            flush=True,
+        )
+    net = net.to("cpu", memory_format=torch.contiguous_format)
     example = (torch.zeros(1, 3, CROP, CROP),)
     torch.onnx.export(net, example, path, output_names=["points", "verdict"], dynamo=False)
-
-
-if __name__ == "__main__":
-    main()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +10,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 SHARED = Path(os.environ.get("SIDEFACE_SHARED", ROOT.parent / "shared"))
 CFP, LONDON = SHARED / "data/cfp", SHARED / "data/london"
+FAIRFACE, FACELESS = SHARED / "data/fairface", SHARED / "data/faceless"
 BUILD = ROOT / "build"
 FOLDS = ("1", "2", "3")
 
@@ -17,7 +19,7 @@ os.environ.setdefault("SIDEFACE_MODELS", str(SHARED / "models"))
 
 @dataclass(frozen=True)
 class Shot:
-    """One photo. `pose` is frontal, quarter or profile."""
+    """One photo. `pose` is frontal, quarter or profile, or "" if its set does not say."""
 
     source: str
     person: str
@@ -41,19 +43,36 @@ def shots() -> list[Shot]:
     return cfp + london
 
 
-def held_out(fold: str) -> set[str]:
+def fairface() -> list[Shot]:
+    """FairFace names nobody, so each photo counts as a person."""
+    paths = sorted(FAIRFACE.glob("photos/*.jpg"), key=lambda path: int(path.stem))
+    return [Shot("fairface", f"fairface-{path.stem}", "", path) for path in paths]
+
+
+def faceless() -> list[Shot]:
+    """Photos of animals, plants and things."""
+    paths = sorted(FACELESS.glob("*.jpg"))
+    return [Shot("faceless", f"faceless-{path.stem}", "", path) for path in paths]
+
+
+@functools.cache
+def held_out(fold: str) -> frozenset[str]:
     """The people whom a fold's models never see; nobody for the fold "all".
 
-    Each fold holds out 100 of CFP's people. Folds 1 and 2 hold out half of London each. Fold 3
-    holds out the whole of London, so its models have never seen a studio.
+    Each fold holds out 100 of CFP's people, and a third of FairFace and of the faceless photos.
+    Folds 1 and 2 hold out half of London each. Fold 3 holds out the whole of London, so its models
+    have never seen a studio.
     """
     if fold == "all":
-        return set()
+        return frozenset()
     k = FOLDS.index(fold)
     everyone = sorted({shot.person for shot in shots()})
     cfp = [person for person in everyone if person.startswith("cfp")]
     london = [person for person in everyone if person.startswith("london")]
-    return {*cfp[100 * k : 100 * k + 100], *(london if k == 2 else london[k::2])}
+    thirds = [shot.person for each in (fairface(), faceless()) for shot in each[k::3]]
+    return frozenset(
+        {*cfp[100 * k : 100 * k + 100], *(london if k == 2 else london[k::2]), *thirds}
+    )
 
 
 def weights_folder(fold: str) -> Path:

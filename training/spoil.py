@@ -38,3 +38,13 @@ def at_random(pixels: Pixels, rng: np.random.Generator, chance: float = 0.2) -> 
     if detail < chance:
         pixels = cv2.resize(shrunk(pixels, rng.uniform(0.3, 0.8)), pixels.shape[1::-1])
     return grainy(pixels, rng.uniform(3, 16), rng) if grain < chance else pixels
+
+
+def old_print(pixels: Pixels, rng: np.random.Generator) -> Pixels:
+    """Grey or faded, soft and a little grainy. A black border stays black."""
+    faded = rng.uniform(0.3, 0.8)
+    toned = cv2.addWeighted(sepia(pixels), faded, pixels, 1 - faded, 0)
+    soft = cv2.GaussianBlur(
+        grey(pixels) if rng.random() < 0.7 else toned, (0, 0), rng.uniform(0.4, 2)
+    )
+    return grainy(soft, rng.uniform(0, 5), rng) * pixels.any(axis=2, keepdims=True)

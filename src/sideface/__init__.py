@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from sideface.recognition.verification import locate_faces as locate_faces
     from sideface.recognition.verification import verify as verify
     from sideface.research.evaluation.evaluate import evaluate as evaluate
-    from sideface.research.learning.fitting import calibrate as calibrate
+    from sideface.research.learning.calibrating import calibrate as calibrate
     from sideface.research.learning.fitting import fit as fit
 
 # Each name is imported on first use, so that `sideface --help` starts without NumPy.
@@ -39,7 +39,7 @@ _HOMES = {
     "Gallery": "library.gallery",
     "Identification": "core.faces",
     "KernelCCA": "kcca.estimator",
-    "calibrate": "research.learning.fitting",
+    "calibrate": "research.learning.calibrating",
     "evaluate": "research.evaluation.evaluate",
     "fit": "research.learning.fitting",
     "load_engine": "recognition.loading",

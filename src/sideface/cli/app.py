@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from sideface.cli import galleries, naming, research, services
+from sideface.cli import galleries, models, naming, research, serving, video
 from sideface.core.version import VERSION
 
 app = typer.Typer(
@@ -37,8 +37,8 @@ for command in (
     naming.identify,
     naming.verify,
     naming.locate,
-    services.track,
-    services.serve,
+    video.track,
+    serving.serve,
     galleries.people,
     galleries.forget,
     galleries.rename,
@@ -54,6 +54,6 @@ for command in (
 ):
     app.command(command.__name__.rstrip("_"))(command)
 
-models = typer.Typer(rich_markup_mode=None, no_args_is_help=True, help="The pretrained weights.")
-models.command()(services.pull)
-app.add_typer(models, name="models")
+weights = typer.Typer(rich_markup_mode=None, no_args_is_help=True, help="The pretrained weights.")
+weights.command()(models.pull)
+app.add_typer(weights, name="models")

@@ -1,6 +1,7 @@
 """The commands that fill a gallery and look after it."""
 
 import collections
+import dataclasses
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -10,7 +11,7 @@ from typer import Argument, Exit, Option, confirm
 import sideface
 from sideface.cli.options import EngineOption, GalleryArgument, JsonOption
 from sideface.cli.terminal import counted, print_json, print_table, progress, safe, say
-from sideface.core.errors import UsageError
+from sideface.core.errors import MixedPeopleError, UsageError
 
 if TYPE_CHECKING:
     from sideface.library.gallery import Gallery
@@ -32,21 +33,29 @@ def enroll(
         ),
     ],
     name: Annotated[str | None, Option(help="The person in all of these photos.")] = None,
+    face: Annotated[
+        int | None, Option(min=1, help="Which face of each photo, by its number in `locate`.")
+    ] = None,
     engine: EngineOption = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Say what would happen.")] = False,
     allow_mixed: Annotated[
         bool,
-        Option("--allow-mixed", help="Accept photos under one name that look like many people."),
+        Option("--allow-mixed", help="Accept faces that look unlike their name's other photos."),
     ] = False,
     as_json: JsonOption = False,
 ) -> None:
     """Add people to a gallery, making it if need be."""
-    from sideface.media.folders import named_as_photo
+    from sideface.media.folders import PassedOver, told
+    from sideface.media.kinds import named_as_photo
 
     if named_as_photo(gallery) and not Path(gallery).exists():
         raise UsageError(f"the gallery comes first, as in: sideface enroll people.db {gallery} ...")
+    passed_over = PassedOver()
     with sideface.Gallery(gallery, engine) as known:
-        entries = sideface.read_sources(sources, name)
+        entries = [
+            dataclasses.replace(e, number=face)
+            for e in sideface.read_sources(sources, name, passed_over)
+        ]
         results = known.enroll_many(
             entries, dry_run=dry_run, allow_mixed=allow_mixed, progress=progress
         )
@@ -58,14 +67,14 @@ def enroll(
         print_table(
             ("photo", "person", "would be"), ((r.image, r.person, r.status) for r in results)
         )
-    refused = collections.defaultdict(list)
+    said = set()
     for result in results:
-        if result.error:
-            refused[result.person, result.error].append(result.image)
-    for (_, error), images in refused.items():
-        # One long complaint about a whole folder is said once.
-        for image in images if len(images) < 4 or "--allow-mixed" not in error else images[:1]:
-            say(f"refused {safe(image)}: {error}")
+        remark = result.error or result.note
+        # What holds for all of a name's photos is said once.
+        is_shared = isinstance(result.cause, MixedPeopleError) or result.status == "unchanged"
+        if remark and not (is_shared and (result.person, remark) in said):
+            say(f"{result.status} {safe(result.image)}: {remark}")
+        said.add((result.person, remark))
     counts = collections.Counter(result.status for result in results)
     summary = ", ".join(f"{count:,} {status}" for status, count in counts.items())
     state = (
@@ -74,9 +83,8 @@ def enroll(
         else f"{known.label} holds {counted(people, 'person', 'people')}."
     )
     say(f"{counted(len(results), 'photo')}: {summary}. {state}")
-    if note:
-        say(note)
-    raise Exit(int(bool(refused)))
+    say(told(passed_over), note)
+    raise Exit(int("refused" in counts))
 
 
 def people(

@@ -47,15 +47,16 @@ def identify(
 ) -> None:
     """Name each face in photos, or say that it is unknown."""
     from sideface.library.summaries import Tally, write_faces_csv
-    from sideface.media.folders import expand
-    from sideface.media.outputs import check_outputs
+    from sideface.media.folders import PassedOver, expand, told
+    from sideface.media.outputs import DRAWING, TEXT, check_outputs
 
     if cache and landmarks:
         raise UsageError("--cache keeps the faces that were found; leave it out with --landmarks")
     with opened(gallery, engine) as known, contextlib.ExitStack() as stack:
-        paths = expand(photos)
+        paths = expand(photos, passed_over := PassedOver())
         check_outputs(
-            [sheet, csv], [*paths, *(str(each) for each in (landmarks, cache, engine) if each)]
+            [(sheet, DRAWING), (csv, TEXT)],
+            [*paths, *(str(each) for each in (landmarks, cache, engine) if each)],
         )
         if sheet:
             from sideface.library import sheets
@@ -63,9 +64,9 @@ def identify(
             sheets.check_sheet(sheet, 0 if person else len(paths))
         wanted = None if person is None else known.photos(person)[0].person
         if cache:
-            from sideface.library.cache import Archive
+            from sideface.library.cache import Cache
 
-            results = stack.enter_context(Archive(cache)).identify(known, paths, top=top, fpir=fpir)
+            results = stack.enter_context(Cache(cache)).identify(known, paths, top=top, fpir=fpir)
         else:
             placed = _placed(landmarks, paths)
             results = known.identify_many(paths, top=top, fpir=fpir, landmarks=placed)
@@ -86,7 +87,7 @@ def identify(
             write_faces_csv(csv, kept)
         if sheet:
             sheets.write_sheet(sheet, known, kept)
-        say("\n".join(filter(None, (tally.summary(), known.engine.model.note))))
+        say(told(passed_over), tally.summary(), known.engine.model.note)
     raise Exit(int(tally.failed > 0))
 
 
@@ -109,7 +110,7 @@ def verify(
     else:
         verdict = "same person" if result.same else f"no match: {result.reason}"
         print(f"{verdict} (score {result.score:.2f}, needs {number(result.threshold)})")
-    say("\n".join(filter(None, (CAUTION, loaded.model.note))))
+    say(CAUTION, loaded.model.note)
 
 
 def locate(
@@ -122,12 +123,12 @@ def locate(
     """Find the faces in photos: boxes, views and landmarks."""
     from sideface.library import sheets
     from sideface.media.batches import for_each_photo
-    from sideface.media.folders import expand
-    from sideface.media.outputs import check_outputs
+    from sideface.media.folders import PassedOver, expand, told
+    from sideface.media.outputs import DRAWING, check_outputs
 
-    paths, loaded = expand(photos), sideface.load_engine(engine)
+    paths, loaded = expand(photos, passed_over := PassedOver()), sideface.load_engine(engine)
     if draw:
-        check_outputs([draw], paths)
+        check_outputs([(draw, DRAWING)], paths)
         sheets.check_sheet(draw, len(paths))
     found = for_each_photo(
         lambda photo, own: sideface.locate_faces(photo, own, engine=loaded),
@@ -135,7 +136,8 @@ def locate(
         _placed(landmarks, paths),
     )
     table = Table(
-        ("photo", "view", "yaw", "confidence", "box", "landmarks"), (widest(paths), 7, 4, 0, 19)
+        ("photo", "view", "yaw", "confidence", "box", "face", "landmarks"),
+        (widest(paths), 7, 4, 0, 19),
     )
     results = []
     for result in progress(found, len(paths), "Locating"):
@@ -143,7 +145,7 @@ def locate(
         if as_json:
             print_json(result.to_json())
         elif not _print_nothing_found(table, result):
-            for face in result.faces:
+            for number, face in enumerate(result.faces, 1):
                 main = {n: p for n, p in face.landmarks.items() if "_" not in n or "eye" in n}
                 points = "  ".join(f"{name} {x:.0f},{y:.0f}" for name, (x, y) in main.items())
                 box = ",".join(map(str, face.box))
@@ -153,13 +155,13 @@ def locate(
                     f"{face.yaw:.0f}°",
                     f"{face.confidence:.2f}",
                     box,
+                    number,
                     points,
                 )
     if draw:
         sheets.write_landmarks(draw, results)
     failed = sum(result.error is not None for result in results)
-    if failed:
-        say(f"{counted(failed, 'photo')} could not be read.")
+    say(told(passed_over), f"{counted(failed, 'photo')} could not be read." if failed else "")
     raise Exit(int(failed > 0))
 
 

@@ -1,9 +1,12 @@
 """Arguments and options that several commands share."""
 
+import importlib.util
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
+
+from sideface.core.errors import SidefaceError
 
 GalleryArgument = Annotated[
     str, Argument(metavar="GALLERY", help="A file such as people.db, or a postgresql:// URL.")
@@ -38,3 +41,10 @@ SetLandmarksOption = Annotated[
     bool, Option("--set-landmarks", help="Use the data set's own landmarks where it has them.")
 ]
 CsvOption = Annotated[Path | None, Option("--csv", metavar="OUT.csv", help="Also write a table.")]
+
+
+def require(extra: str, *modules: str) -> None:
+    if not all(importlib.util.find_spec(module) for module in modules):
+        raise SidefaceError(
+            f'this needs the `{extra}` extra; in sideface\'s folder run: pip install ".[{extra}]"'
+        )

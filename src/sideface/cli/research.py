@@ -82,7 +82,7 @@ def fit(
             ),
         ],
     )
-    _finish(fitted, f"sideface enroll people.db fronts/ --engine {shlex.quote(str(out))}")
+    _finish(fitted, out)
 
 
 def calibrate(
@@ -95,7 +95,7 @@ def calibrate(
     engine: EngineOption = None,
     set_landmarks: SetLandmarksOption = False,
 ) -> None:
-    """Measure the thresholds for "unknown" on your own photos."""
+    """Measure the thresholds for "unknown" on your own photos, labelled or not."""
     if out is None and gallery is None:
         raise UsageError("say where the thresholds go: --out FILE, --gallery GALLERY, or both")
     read = _dataset_for(dataset, out, engine, lone_photos=True)
@@ -116,10 +116,13 @@ def calibrate(
             for size in (1, 100, 10_000)
         ],
     )
-    say(f"Measured on {counted(fitted.people, 'person', 'people')}.")
-    _finish(
-        fitted, f"sideface enroll people.db fronts/ --engine {shlex.quote(str(out))}" if out else ""
+    people = counted(fitted.people, "person", "people")
+    say(
+        f"Measured on {people}."
+        if fitted.labelled
+        else f"Measured without labels, on about {people}."
     )
+    _finish(fitted, out)
 
 
 def evaluate(
@@ -204,22 +207,23 @@ def study(
 def _dataset_for(
     source: Path, out: Path | None, engine: str | None, lone_photos: bool = False
 ) -> "Dataset":
-    from sideface.media.outputs import check_outputs
+    from sideface.media.outputs import MODEL, check_outputs
+    from sideface.recognition.loading import split_engine
     from sideface.research.datasets.reading import read_dataset
 
     dataset = read_dataset(source, lone_photos=lone_photos)
-    network = (engine or "").removeprefix("bgr:")
-    check_outputs([out], [source, network, *(sample.path for sample in dataset.samples)])
+    network = split_engine(engine or "")[1]
+    check_outputs([(out, MODEL)], [source, network, *(sample.path for sample in dataset.samples)])
     if out and out.suffix.lower() == ".onnx":
         raise UsageError("a model file is no network; name it *.safetensors")
     return dataset
 
 
-def _finish(fitted: "Fitted", next_step: str) -> None:
+def _finish(fitted: "Fitted", out: Path | None) -> None:
     for one in fitted.skipped:
-        say(f"skipped {safe(one.sample.path)}: {one.flaw}")
-    if next_step:
-        say(f"Use it with: {next_step}")
+        say(f"skipped {safe(one.sample.path)}: {one.error}")
+    if out:
+        say(f"Use it with: sideface enroll people.db fronts/ --engine {shlex.quote(str(out))}")
     raise Exit(int(any(one.unreadable for one in fitted.skipped)))
 
 

@@ -36,8 +36,9 @@ def safe(text: object) -> str:
     return _UNSAFE.sub(lambda found: found[0].encode("unicode_escape").decode(), str(text))
 
 
-def say(message: str) -> None:
-    print("\n".join(map(safe, message.split("\n"))), file=sys.stderr, flush=True)
+def say(*messages: str) -> None:
+    for line in "\n".join(filter(None, messages)).split("\n") if any(messages) else ():
+        print(safe(line), file=sys.stderr, flush=True)
 
 
 def print_json(value: Any) -> None:

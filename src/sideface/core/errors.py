@@ -17,6 +17,10 @@ class FaceError(SidefaceError):
     """A photo holds no face that can be used."""
 
 
+class MixedPeopleError(FaceError):
+    """The photos under one name show many people."""
+
+
 class DataError(SidefaceError):
     """A table, folder or data set cannot be understood."""
 

@@ -23,6 +23,7 @@ from sideface.core.geometry import (
     head_frame,
     visibility,
 )
+from sideface.core.values import Value
 
 Landmarks = Mapping[str, Sequence[float]]
 """x and y by name: `left_eye` and `right_eye` (or `eye` in a profile), `nose`, `mouth`, `chin`."""
@@ -31,10 +32,11 @@ LANDMARK_NAMES = ("eye", *NAMES)
 CAUTION = "A match is a lead for a person to check. A score is not a probability."
 
 _SIDE_VIEW_YAW = 30.0
+_FRONTAL_UP_TO, _PROFILE_FROM = 15.0, 70.0
 
 
 @dataclass(frozen=True)
-class Face:
+class Face(Value):
     """Where a face is, in pixels of the upright photo.
 
     `view` is "frontal", or the side of the picture that the nose points to: "left" or "right".
@@ -61,6 +63,11 @@ class Face:
         return head_frame(self.points, self.yaw)
 
     @property
+    def turn(self) -> float:
+        """How much of a profile it is: 0 up to 15° of yaw, rising evenly to 1 at 70°."""
+        return min(max((abs(self.yaw) - _FRONTAL_UP_TO) / (_PROFILE_FROM - _FRONTAL_UP_TO), 0), 1)
+
+    @property
     def fields(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.__dataclass_fields__}
 
@@ -75,23 +82,9 @@ class Face:
             landmarks={name: (point.real, point.imag) for name, point in points.items()},
         )
 
-    def to_json(self) -> dict[str, Any]:
-        return {
-            **self.fields,
-            "box": list(self.box),
-            "landmarks": {name: list(xy) for name, xy in self.landmarks.items()},
-        }
-
-    @staticmethod
-    def from_json(fields: Mapping[str, Any]) -> Face:
-        values = {field.name: fields[field.name] for field in dataclasses.fields(Face)}
-        values["box"] = tuple(values["box"])
-        values["landmarks"] = {name: tuple(xy) for name, xy in values["landmarks"].items()}
-        return Face(**values)
-
 
 @dataclass(frozen=True)
-class Candidate:
+class Candidate(Value):
     """An enrolled person. `score` counts standard deviations above a typical stranger's score."""
 
     person: str
@@ -107,27 +100,34 @@ class Identification(Face):
     threshold: float | None
     candidates: list[Candidate]
 
+    @property
+    def score(self) -> float:
+        """The score of the match, if it is among the candidates; else −∞."""
+        return next((each.score for each in self.candidates if each.person == self.match), -np.inf)
+
     def unnamed(self, reason: str) -> Identification:
         return dataclasses.replace(self, match=None, reason=reason)
 
-    def to_json(self) -> dict[str, Any]:
-        return {**super().to_json(), "candidates": [dict(vars(c)) for c in self.candidates]}
+
+@dataclass(frozen=True)
+class Decision:
+    """What the user has said of a face: who it is, and who it is not."""
+
+    person: str | None = None
+    rejected: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)
-class PhotoResult:
+class PhotoResult(Value):
     """All the faces of one photo, most prominent first, or the reason that it was not read."""
 
     image: str
     error: str | None
     faces: Sequence[Any]
 
-    def to_json(self) -> dict[str, Any]:
-        return {**vars(self), "faces": [face.to_json() for face in self.faces]}
-
 
 @dataclass(frozen=True)
-class Verification:
+class Verification(Value):
     """Whether two photos show one person. `reason` says why not."""
 
     same: bool
@@ -136,8 +136,10 @@ class Verification:
     reason: str | None
     faces: tuple[Face, Face]
 
-    def to_json(self) -> dict[str, Any]:
-        return {**vars(self), "faces": [face.to_json() for face in self.faces]}
+
+def yaw_of(turn: float) -> float:
+    """A yaw at which a face has this turn."""
+    return _FRONTAL_UP_TO + turn * (_PROFILE_FROM - _FRONTAL_UP_TO)
 
 
 def face_at(

@@ -7,6 +7,7 @@ import contextlib
 import functools
 import itertools
 import os
+import threading
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
@@ -15,6 +16,8 @@ import cv2
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+_holding, _holders, _limits = threading.RLock(), 0, contextlib.ExitStack()
 
 
 def worker_count() -> int:
@@ -47,13 +50,22 @@ def ordered_map(work: Callable[[Item], Result], items: Iterable[Item]) -> Genera
 @contextlib.contextmanager
 def single_threaded_libraries() -> Iterator[None]:
     """Keep BLAS and OpenCV from starting threads of their own, which would only fight ours."""
-    before = cv2.getNumThreads()
-    cv2.setNumThreads(1)
+    global _holders
+    with _holding:
+        if (
+            not _holders
+        ):  # Batches may overlap, so the first sets the limits and the last lifts them.
+            _limits.callback(cv2.setNumThreads, cv2.getNumThreads())
+            _limits.enter_context(_thread_pools().limit(limits=1, user_api="blas"))
+            cv2.setNumThreads(1)
+        _holders += 1
     try:
-        with _thread_pools().limit(limits=1, user_api="blas"):
-            yield
+        yield
     finally:
-        cv2.setNumThreads(before)
+        with _holding:
+            _holders -= 1
+            if not _holders:
+                _limits.close()
 
 
 @functools.cache

@@ -15,6 +15,7 @@ Pixels = NDArray[np.uint8]
 
 # A warp may shrink by up to this much without aliasing that a network would notice.
 _WARP_SHRINK = 1.7
+_DARK, _WHITE = 72, 235  # levels that all but a thousandth of the pixels stay below
 
 
 class Picture:
@@ -34,6 +35,23 @@ class Picture:
     @classmethod
     def from_pixels(cls, pixels: Pixels) -> Picture:
         return cls(pixels.shape[1], pixels.shape[0], lambda _: (0, pixels))
+
+    def brightened(self) -> Picture:
+        """The same picture; but if all of it is dark, as it would look properly exposed."""
+        gain: list[float] = []
+
+        def decode(wanted: int) -> tuple[int, Pixels]:
+            level, pixels = self._decode(wanted)
+            if not gain:
+                step = max(pixels.shape) // 100 + 1
+                sample = pixels[::step, ::step].ravel()
+                is_dark = np.count_nonzero(sample > _DARK) <= len(sample) // 1000
+                gain.append(_WHITE / max(float(np.quantile(sample, 0.999)), 1) if is_dark else 1)
+            if gain[0] == 1:
+                return level, pixels
+            return level, np.asarray(cv2.convertScaleAbs(pixels, alpha=gain[0]), np.uint8)
+
+        return Picture(self.width, self.height, decode)
 
     @property
     def long_side(self) -> int:

@@ -43,12 +43,7 @@ class Landmarker:
 
     def look(self, picture: Picture, frame: Similarity) -> Estimate:
         """One pass over the head that `frame` (face units to pixels) points at."""
-        to_picture = frame @ CROP_TO_FACE
-        coordinates, (yaw, *beliefs) = self.network(picture.warp(to_picture, CROP, CROP))
-        points = to_picture(coordinates.astype(np.float64) @ np.array([1, 1j]))
-        degrees = min(max(90 * float(yaw), -90.0), 90.0)
-        promise, confidence, covered = map(_sigmoid, beliefs)
-        return Estimate(points, degrees, promise, confidence, covered, head_frame(points, degrees))
+        return estimate_of(frame, *self.network(picture.warp(frame @ CROP_TO_FACE, CROP, CROP)))
 
     def settle(self, picture: Picture, frame: Similarity) -> Estimate:
         """Look again from each estimate until the frame stops moving."""
@@ -60,6 +55,15 @@ class Landmarker:
             if moved < _SETTLED or estimate.promise < _HOPELESS:
                 break
         return estimate
+
+
+def estimate_of(frame: Similarity, coordinates: Output, verdict: Output) -> Estimate:
+    """What the network's two outputs say about the head at `frame`."""
+    points = (frame @ CROP_TO_FACE)(coordinates.astype(np.float64) @ np.array([1, 1j]))
+    yaw, *beliefs = verdict.tolist()
+    degrees = min(max(90 * yaw, -90.0), 90.0)
+    promise, confidence, covered = map(_sigmoid, beliefs)
+    return Estimate(points, degrees, promise, confidence, covered, head_frame(points, degrees))
 
 
 def frame_of_box(centre: complex, height: float, degrees: float = 0.0) -> Similarity:

@@ -10,20 +10,33 @@ from pathlib import Path
 
 import numpy as np
 
+from sideface.core.crops import Crop
 from sideface.core.errors import FaceError, UsageError
 from sideface.core.faces import Face, Landmarks, checked_landmarks, face_at, named_points, pose_of
-from sideface.core.geometry import NAMES, Similarity, average_face, head_frame
+from sideface.core.geometry import (
+    NAMES,
+    Similarity,
+    as_points,
+    average_face,
+    estimate_yaw,
+    head_frame,
+)
 from sideface.core.pictures import Picture
 from sideface.detection.detector import Detector, Proposal
 from sideface.detection.landmarker import Estimate, Landmarker, frame_of_box
+from sideface.detection.passes import turned_proposals, upright_proposals
 from sideface.networks.runtime import Network, file_digest
 
 _CORE = np.array([name in ("left_eye", "right_eye", "nose", "mouth", "chin") for name in NAMES])
-_UPRIGHT = 55.0  # degrees of roll
+_YUNET_POINTS = ("left_eye", "right_eye", "nose", "left_mouth", "right_mouth")
+_EARS = (NAMES.index("left_ear"), NAMES.index("right_ear"))
 _SURE = 0.9
-_SURE_ALONE = 0.997
+_SURE_OF_CROP, _SURE_ALONE = 0.99, 0.997
 _SMALLEST = 6.0  # pixels from the eyes to the chin
-_MAIN_FACE_LEAD = 2.0  # times the area of the next face
+_UNSETTLED = 0.002  # the confidence of a face that only the detector sees
+_FULL_SIZE = 36  # pixels of height, below which a face needs more evidence
+# In log-odds. A doubtful face is likelier real beside a sure one than in a photo without any.
+_BESIDE_OTHERS, _ALONE, _BEYOND_DOUBT = -0.1, 2.3, 3.0
 
 
 class Locator:
@@ -31,59 +44,89 @@ class Locator:
 
     def __init__(self, landmarker: Path, *, detect: bool) -> None:
         # bfloat16 would round a landmark to a quarter of a pixel of the crop.
-        self.landmarker = Landmarker(Network(landmarker, file_digest(landmarker), exact=True))
+        self.digest = file_digest(landmarker)
+        self.landmarker = Landmarker(Network(landmarker, self.digest, exact=True))
         self._detect = detect
 
     @functools.cached_property
     def detector(self) -> Detector | None:
         return Detector() if self._detect else None
 
-    def find(self, picture: Picture, landmarks: Landmarks | None = None) -> list[Face]:
-        """The faces, most prominent first; or only the face that `landmarks` are placed on."""
+    def find(
+        self, picture: Picture, landmarks: Landmarks | None = None, *, thorough: bool = True
+    ) -> list[Face]:
+        """The faces, largest first; or only the face that `landmarks` are placed on.
+
+        A clip's frames, of which there are many, are not searched as `thorough`ly.
+        """
         if landmarks:
             return [self._place(picture, landmarks)]
-        found = self._detected(picture, 0)
-        if not any(abs(estimate.frame.degrees) < _UPRIGHT for estimate in found):
-            # A scan may lie on its side or on its head, with no tag that says so.
-            for quarter_turns in (1, 3, 2):
-                found += self._detected(picture, quarter_turns)
-        return self.faces(picture, found or self._portrait(picture))
-
-    def find_upright(self, picture: Picture) -> list[Face]:
-        """As `find`, for a picture whose way up is known, and which is seldom a portrait."""
-        return (
-            self.faces(picture, self._detected(picture, 0)) if self._detect else self.find(picture)
-        )
+        found = self._detected(picture, self.detector, thorough) if self.detector else []
+        if not found and (thorough or self.detector is None):
+            found = self._portrait(picture)
+        return self.faces(picture, found)
 
     def faces(self, picture: Picture, estimates: list[Estimate]) -> list[Face]:
-        """One face for each head among the estimates."""
-        kept: list[Estimate] = []
-        for estimate in sorted(estimates, key=lambda e: -e.confidence):
-            if not any(same_head(estimate.frame, other.frame) for other in kept):
-                kept.append(estimate)
-        size = (picture.width, picture.height)
+        """One face for each head among the estimates, which come best first."""
+        heads, size = _Heads(), (picture.width, picture.height)
         faces = [
-            face_at(e.points, e.yaw, size, confidence=e.confidence, covered=e.covered) for e in kept
+            face_at(e.points, e.yaw, size, confidence=e.confidence, covered=e.covered)
+            for e in estimates
+            if heads.add(e.frame)
         ]
-        return sorted(faces, key=lambda face: -prominence(face))
+        return sorted(faces, key=lambda face: -face.box[2] * face.box[3] * face.confidence)
 
-    def confirm(self, picture: Picture, proposal: Proposal, roll: float = 0) -> Estimate | None:
-        """The landmarks of a proposed face, if the two networks together believe in it."""
-        frame = frame_of_box(proposal.centre, proposal.height, roll)
+    def _detected(self, picture: Picture, detector: Detector, thorough: bool) -> list[Estimate]:
+        sure, weighed, confirmed = _Heads(), list[tuple[bool, float, Estimate]](), list[Proposal]()
+
+        def weigh(proposal: Proposal) -> None:
+            frame = frame_of_box(proposal.centre, proposal.height, proposal.roll)
+            if frame.scale < _SMALLEST or frame in sure:
+                return
+            evidence, estimate = self._weighed(picture, detector, proposal, frame)
+            # A dog or a ladle can fool the detector, and so can any face on its head.
+            least = _SURE if proposal.roll else 0.1 if evidence > _BEYOND_DOUBT else 0.3
+            if stands_alone := estimate.confidence > least and evidence > _ALONE:
+                confirmed.append(proposal)
+            if stands_alone or (evidence > _BESIDE_OTHERS and not proposal.roll):
+                weighed.append((stands_alone, evidence, estimate))
+            if stands_alone and evidence > _BEYOND_DOUBT:
+                sure.add(estimate.frame)
+
+        for proposal in upright_proposals(detector, picture, thorough=thorough):
+            weigh(proposal)
+        for proposal in turned_proposals(detector, picture, [*confirmed], thorough=thorough):
+            weigh(proposal)
+        # What the detector saw upright in a head that lies another way, or in an ear, is no face.
+        taken = [(p.centre, 0.7 * p.height) for p in confirmed if p.roll]
+        turned = (e for alone, _, e in weighed if alone and abs(e.yaw) > 45)
+        taken += [(e.points[_EARS[e.yaw < 0]], 0.4 * e.frame.scale) for e in turned]
+        weighed = [
+            (alone, evidence, e)
+            for alone, evidence, e in weighed
+            if alone or all(abs(e.frame(0.3j) - centre) > reach for centre, reach in taken)
+        ]
+        weighed.sort(key=lambda each: each[:2], reverse=True)
+        return [estimate for *_, estimate in weighed] if weighed and weighed[0][0] else []
+
+    def _weighed(
+        self, picture: Picture, detector: Detector, proposal: Proposal, frame: Similarity
+    ) -> tuple[float, Estimate]:
+        """The log-odds that a proposal is a face, and its landmarks. The weights are a logistic
+        regression's, on half of the WIDER FACE sample and the faceless photos."""
+        small = 2 * min(math.log2(proposal.height / _FULL_SIZE), 0)
+        evidence = 5.4 * proposal.score - 5.25 + small
         estimate = self.landmarker.settle(picture, frame)
-        needed = (
-            0.1 if proposal.score > 0.8 and not roll else 0.6 if proposal.score > 0.6 else _SURE
-        )
-        stayed = 0.5 < estimate.frame.scale / frame.scale < 2 and same_head(frame, estimate.frame)
-        fine = estimate.confidence >= needed and estimate.frame.scale >= _SMALLEST and stayed
-        return estimate if fine else None
-
-    def _detected(self, picture: Picture, quarter_turns: int) -> list[Estimate]:
-        if self.detector is None:
-            return []
-        proposals = self.detector.scan(picture, quarter_turns)
-        estimates = (self.confirm(picture, p, 90 * quarter_turns) for p in proposals)
-        return [estimate for estimate in estimates if estimate]
+        if not (0.5 < estimate.frame.scale / frame.scale < 2 and same_head(frame, estimate.frame)):
+            estimate = _unsettled(proposal, frame)
+        confidence = min(max(estimate.confidence, _UNSETTLED), 0.9999)
+        evidence += 0.33 * math.log(confidence / (1 - confidence))
+        # YuNet's second look fails on profiles that are cut this tight, and no thing gets so far.
+        if confidence > _SURE_OF_CROP and 2 * proposal.height > picture.long_side:
+            return max(evidence + 5 * proposal.score, _BEYOND_DOUBT), estimate
+        if -4.5 < evidence < _BEYOND_DOUBT - 2:
+            return evidence + 5 * detector.second_opinion(picture, frame), estimate
+        return evidence + 5 * proposal.score, estimate
 
     def _portrait(self, picture: Picture) -> list[Estimate]:
         """Look for one large face with the landmarker alone."""
@@ -96,8 +139,11 @@ class Locator:
             settled = [self.landmarker.settle(picture, glance.frame) for glance in glances[:3]]
             least = max(_SMALLEST, 0.08 * min(picture.width, picture.height))
             sure = [e for e in settled if e.confidence >= _SURE_ALONE and e.frame.scale >= least]
+            if detector := self.detector:
+                is_face = functools.partial(detector.second_opinion, picture)
+                sure = [e for e in sure if abs(e.yaw) > 70 or is_face(e.frame) > 0.5]
             if sure:
-                return sure
+                return sorted(sure, key=lambda estimate: -estimate.confidence)
         return []
 
     def _place(self, picture: Picture, landmarks: Landmarks) -> Face:
@@ -130,35 +176,49 @@ class Locator:
         _usable(face.frame)
         return face
 
-    def refresh(self, picture: Picture, face: Face) -> Face:
-        """The face with today's landmarks, unless a person placed them."""
+    def refresh(self, crop: Crop, face: Face) -> Face:
+        """A stored face with today's landmarks, unless a person placed them."""
+        picture, shown = crop.showing(face)
         if face.hand_placed:
             return face
-        estimate = self.landmarker.settle(picture, face.frame)
-        if estimate.confidence < _SURE or not same_head(face.frame, estimate.frame):
+        estimate = self.landmarker.settle(picture, shown.frame)
+        if estimate.confidence < _SURE or not same_head(shown.frame, estimate.frame):
             return face
-        return dataclasses.replace(self.faces(picture, [estimate])[0], box=face.box, page=face.page)
+        found = self.faces(picture, [estimate])[0].moved(crop.to_photo)
+        return dataclasses.replace(found, box=face.box, page=face.page)
+
+
+class _Heads:
+    """Frames, no two of which are of one head."""
+
+    def __init__(self) -> None:
+        self._frames: list[Similarity] = []
+        self._middles = np.zeros(0, complex)
+
+    def __contains__(self, frame: Similarity) -> bool:
+        near = np.flatnonzero(np.abs(self._middles - frame(0.4j)) < 2 * frame.scale)
+        return any(same_head(frame, self._frames[i]) for i in near)
+
+    def add(self, frame: Similarity) -> bool:
+        """Whether it was a new head."""
+        if is_new := frame not in self:
+            self._frames.append(frame)
+            self._middles = np.append(self._middles, frame(0.4j))
+        return is_new
+
+
+def _unsettled(proposal: Proposal, frame: Similarity) -> Estimate:
+    """The average head in the detector's box, where the landmarker finds no hold."""
+    five = {name: (p.real, p.imag) for name, p in zip(_YUNET_POINTS, proposal.points, strict=True)}
+    yaw = estimate_yaw(as_points(five))
+    frame = frame @ Similarity(1, -0.2 * math.sin(math.radians(yaw)))
+    return Estimate(frame(average_face(yaw)), yaw, 0.0, _UNSETTLED, 0.0, frame)
 
 
 def _usable(frame: Similarity) -> Similarity:
     if not frame.scale >= 2:
         raise UsageError("the landmarks do not form a face; check which is which")
     return frame
-
-
-def prominence(face: Face) -> float:
-    return face.box[2] * face.box[3] * face.confidence
-
-
-def main_face(faces: list[Face]) -> Face:
-    """The one face that a photo is clearly of."""
-    if not faces:
-        raise FaceError("no face found; use another photo, or give its landmarks")
-    if len(faces) > 1 and prominence(faces[0]) < _MAIN_FACE_LEAD * prominence(faces[1]):
-        raise FaceError(
-            f"{len(faces)} faces and no clear main one; crop the photo, or give its landmarks"
-        )
-    return faces[0]
 
 
 def same_head(a: Similarity, b: Similarity) -> bool:

@@ -1,4 +1,4 @@
-"""Tell when a face is too poor to be judged."""
+"""How much a face can tell, and when it is too poor to be judged."""
 
 from __future__ import annotations
 
@@ -16,20 +16,26 @@ HIDDEN = "too much of the face is hidden"
 _SMALLEST = 13.0  # pixels from the eyes to the chin, in a face about 21 pixels tall
 _LEAST_DETAIL = 0.25  # CFP has no face below 0.38; a blur as wide as the iris gives 0.22.
 _MOST_COVERED = 0.5
+_LEAST_CONFIDENCE = 0.05  # Below it, only the detector sees a face, and the landmarks are a guess.
 _PATCH = 32
+_ENOUGH_PIXELS = 64.0  # from eyes to chin; the network's crop has no use for more
 
 
-def flaw_of(picture: Picture, face: Face) -> str | None:
-    if face.frame.scale < _SMALLEST:
-        return TOO_SMALL
+def assess(picture: Picture, face: Face) -> tuple[str | None, float]:
+    """The face's flaw, if it has one, and its quality."""
     inner = [xy for name, xy in face.landmarks.items() if name.endswith(("eye", "nose", "mouth"))]
     outside = [not (-2 < x < picture.width + 2 and -2 < y < picture.height + 2) for x, y in inner]
-    if max(face.covered, sum(outside) / len(outside)) >= _MOST_COVERED:
-        return HIDDEN
-    return TOO_BLURRED if detail(picture, face) < _LEAST_DETAIL else None
+    hidden, detail = max(face.covered, sum(outside) / len(outside)), _detail(picture, face)
+    flaws = (
+        (TOO_SMALL, face.frame.scale < _SMALLEST),
+        (HIDDEN, hidden >= _MOST_COVERED or face.confidence < _LEAST_CONFIDENCE),
+        (TOO_BLURRED, detail < _LEAST_DETAIL),
+    )
+    quality = min(face.frame.scale / _ENOUGH_PIXELS, 1) * detail * (1 - hidden) * face.confidence
+    return next((flaw for flaw, present in flaws if present), None), quality
 
 
-def detail(picture: Picture, face: Face) -> float:
+def _detail(picture: Picture, face: Face) -> float:
     """The contrast of the inner face's fine structure, as a share of that of its coarse one."""
     ahead = 0.15 * float(np.sin(np.radians(face.yaw)))
     to_face = Similarity(1 / _PATCH, complex(ahead - 0.5, -0.2))

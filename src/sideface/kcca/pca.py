@@ -10,10 +10,12 @@ from sideface.kcca.kernels import Kernel, Projection
 _RANK_TOLERANCE = 1e-10
 
 
-def leading_axes(symmetric: Matrix, count: int | None = None) -> tuple[Matrix, Matrix]:
-    """Up to `count` of the largest eigenvalues, none of them zero, and their eigenvectors."""
+def leading_axes(
+    symmetric: Matrix, count: int | None = None, noise: float = 0.0
+) -> tuple[Matrix, Matrix]:
+    """Up to `count` of the largest eigenvalues, all above `noise`, and their eigenvectors."""
     values, vectors = np.linalg.eigh(symmetric)
-    kept = np.flatnonzero(values > max(values[-1] * _RANK_TOLERANCE, 0))[::-1][:count]
+    kept = np.flatnonzero(values > max(values[-1] * _RANK_TOLERANCE, noise))[::-1][:count]
     return values[kept], vectors[:, kept]
 
 
@@ -28,7 +30,9 @@ def kernel_pca(rows: Matrix, kernel: Kernel, count: int | None) -> Projection:
     if kernel.name == "linear" and rows.shape[1] <= len(rows):
         return _pca(rows, count)
     gram = kernel(rows, rows)
-    values, vectors = leading_axes(centred_gram(gram), count)
+    # Far from the origin, centring leaves rounding errors, which look alike in any two views.
+    noise = 4 * len(rows) * float(np.finfo(gram.dtype).eps * np.abs(gram).max())
+    values, vectors = leading_axes(centred_gram(gram), count, noise)
     # Equation 21. The coefficients sum to zero, which leaves only the training means to subtract.
     coefficients = (vectors - vectors.mean(axis=0)) / np.sqrt(values)
     offset = -gram.mean(axis=0) @ coefficients

@@ -2,113 +2,109 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from sideface.core.arrays import Matrix, unit
+from sideface.core.described import pooled
 from sideface.core.errors import NotEnrolledError, PhotoError
 from sideface.core.parallel import ordered_map
 from sideface.core.progress import Progress
+from sideface.core.values import Value
 from sideface.library.session import Session
+from sideface.recognition.engine import Engine
 from sideface.recognition.matcher import Matcher
+from sideface.storage.faces import StoredFace
 
 DAMAGE, DUPLICATE, MISFIT = "damage", "duplicate", "misfit"
 
 _FALSE_ALARMS = 0.05  # duplicates expected in a whole gallery that has none
-_MISFIT_SCORE = 1.8
+_FITS = 0.1  # the share of other people's faces that would pass as fitting
 _SAME_TEMPLATE = 0.98  # Precision and OpenVINO's version move a template less than this.
 
 
 @dataclass(frozen=True)
-class Finding:
+class Finding(Value):
     """`kind` is "damage", "duplicate" or "misfit"."""
 
     kind: str
     people: tuple[str, ...]
     message: str
 
-    def to_json(self) -> dict[str, object]:
-        return {**vars(self), "people": list(self.people)}
-
 
 def check(session: Session, progress: Progress) -> list[Finding]:
     store = session.store
-    with session.reading() as state:
-        problems = session.database.problems()
-        if not problems:
-            people, faces = store.people(), store.face_count()
-            vectors = store.run("SELECT count(*) FROM vectors")[0][0]
-            if not len(people) == vectors == state.people:
-                problems = ["the counts of people and of their vectors differ"]
-    if problems:
-        return [Finding(DAMAGE, (), f"{problem}; restore it from a backup") for problem in problems]
-
-    roster = session.roster()
-    fpir = min(_FALSE_ALARMS / max(faces, 1), 0.01)
-    matcher = Matcher(roster, roster.engine.model.calibration, fpir)
+    with session.reading():
+        if problems := store.problems():
+            return [Finding(DAMAGE, (), f"{each}; restore it from a backup") for each in problems]
+        people, faces = store.people(), store.faces.count()
+    engine, roster = session.roster()
+    matcher = Matcher(roster, engine.scorer, min(_FALSE_ALARMS / max(faces, 1), 0.01))
 
     def look(name: str) -> list[Finding]:
         try:
-            return list(_findings(session, matcher, name))
+            with session.reading():
+                person = store.person_id(name)
+                own, vector = store.faces.of_person(person, crops=True), store.vector_of(person)
         except NotEnrolledError:  # Forgotten meanwhile.
             return []
+        damage = _damage(session.stored_engine(), name, own, vector)
+        return [damage] if damage else list(_confusions(engine, matcher, name, own))
 
-    each = ordered_map(look, [person.person for person in people])
-    return list(
-        dict.fromkeys(f for found in progress(each, len(people), "Checking") for f in found)
-    )
+    each = progress(ordered_map(look, [p.person for p in people]), len(people), "Checking")
+    return list(dict.fromkeys(finding for found in each for finding in found))
 
 
-def _findings(session: Session, matcher: Matcher, name: str) -> Iterator[Finding]:
-    engine, store = session.engine, session.store
-    with session.reading():
-        person = store.person_id(name)
-        photos, stored = store.photos(name), store.templates(person)
-        records = [store.record(photo.id) for photo in photos]
-        ids = [row[0] for row in store.run("SELECT id FROM vectors WHERE person_id = ?", (person,))]
-        vector = store.vectors(ids)[2]
-
-    for photo, record in zip(photos, records, strict=True):
+def _damage(engine: Engine, name: str, faces: list[StoredFace], vector: Matrix) -> Finding | None:
+    for stored in faces:
+        face, crop = stored.described.face, stored.described.crop
         try:
-            whole = photo.id in stored and _agree(stored[photo.id][1], record.templates(engine))
+            if crop and _agree(
+                stored.described.template, engine.describe_crop(crop, face).template
+            ):
+                continue
         except PhotoError:
-            whole = False
-        if not whole:
-            advice = "run `sideface rebuild`, or forget that photo and enrol it again"
-            yield Finding(DAMAGE, (name,), f"{name}'s face from {photo.image} is damaged; {advice}")
-            return
-    if not _agree(vector, engine.pool([templates for _, templates in stored.values()])[None]):
-        yield Finding(DAMAGE, (name,), f"{name}'s vector is damaged; run `sideface rebuild`")
-        return
+            pass
+        advice = "run `sideface rebuild`, or forget that photo and enrol it again"
+        return Finding(
+            DAMAGE, (name,), f"{name}'s face from {stored.media.path} is damaged; {advice}"
+        )
+    known = [stored.described for stored in faces]
+    if not (known and _agree(vector, engine.scorer.enrolled_vectors([pooled(known)]))):
+        return Finding(DAMAGE, (name,), f"{name}'s vector is damaged; run `sideface rebuild`")
+    return None
 
-    total = np.sum([templates for _, templates in stored.values()], axis=0)
-    for photo in photos:
-        turn, templates = stored[photo.id]
-        probe = engine.pooled_probe([templates])
-        candidates, threshold = matcher.rank(probe, turn)
-        if threshold is not None and not engine.tells_people_apart:
+
+def _confusions(
+    engine: Engine, matcher: Matcher, name: str, faces: list[StoredFace]
+) -> Iterator[Finding]:
+    whole = pooled([stored.described for stored in faces])
+    for stored in faces:
+        face = stored.described
+        candidates, _, threshold = matcher.rank(face)
+        if not engine.tells_people_apart:
             # A weak engine can vouch only for a face that fits another name as well as its own.
             own = (candidate.score for candidate in candidates if candidate.person == name)
             threshold = max(threshold, next(own, np.inf) - 0.01)
         for other in candidates:
-            if other.person != name and threshold is not None and other.score >= threshold:
+            if other.person != name and other.score >= threshold:
                 first, second = sorted((name, other.person))
                 message = f"{first} and {second} look like one person; if so, `sideface merge` them"
                 yield Finding(DUPLICATE, (first, second), message)
-        if len(photos) > 1 and engine.tells_people_apart:
-            rest = engine.pool([total - templates])
-            if matcher.calibration.standardise(rest @ probe, turn) < _MISFIT_SCORE:
+        if len(faces) > 1 and engine.tells_people_apart:
+            others = whole.count * whole.template - face.template
+            rest = dataclasses.replace(whole, template=others, count=whole.count - 1)
+            if engine.scorer.margins([face], [rest], _FITS).item() < 0:
                 message = (
-                    f"{photo.image or 'a photo'} does not look like {name}'s other photos; if "
-                    "it is "
-                    f"somebody else, `sideface forget` {name} --photo {photo.id}"
+                    f"{stored.media.path or 'a photo'} does not look like {name}'s other photos; "
+                    f"if it is somebody else, `sideface forget` {name} --photo {stored.id}"
                 )
                 yield Finding(MISFIT, (name,), message)
 
 
 def _agree(stored: Matrix, fresh: Matrix) -> bool:
-    if stored.shape != fresh.shape:
-        return False
-    return bool(np.all((unit(stored) * unit(fresh)).sum(axis=1) > _SAME_TEMPLATE))
+    same_shape = stored.shape == fresh.shape
+    return same_shape and bool(unit(stored.ravel()) @ unit(fresh.ravel()) > _SAME_TEMPLATE)

@@ -2,181 +2,265 @@
 
 from __future__ import annotations
 
+import contextlib
+import dataclasses
 import itertools
+import json
+import os
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
-import numpy as np
-
-from sideface.core.arrays import Matrix
-from sideface.core.crops import Record, placed_text
-from sideface.core.errors import FaceError, PhotoError, SidefaceError, UsageError
-from sideface.core.faces import checked_landmarks
+from sideface.core.crops import Crop
+from sideface.core.described import DescribedFace
+from sideface.core.errors import FaceError, MixedPeopleError, PhotoError, SidefaceError, UsageError
+from sideface.core.faces import Face, Landmarks, checked_landmarks
+from sideface.core.media import Media, Place
+from sideface.core.names import clean_name
 from sideface.core.parallel import ordered_map
-from sideface.detection.locator import main_face, same_head
-from sideface.detection.quality import flaw_of
+from sideface.core.pictures import Picture
+from sideface.detection.prominence import main_face
+from sideface.detection.quality import assess
+from sideface.library import guards
 from sideface.library.session import Session
 from sideface.media.photos import Photo
-from sideface.media.sources import Entry, clean_name
-from sideface.recognition.calibration import turn_of
-from sideface.recognition.engine import Engine
-from sideface.storage.store import EnrolledPhoto
+from sideface.media.sources import Entry
+from sideface.storage.faces import StoredFace
 
-ENROLLED, UPDATED, UNCHANGED, REFUSED = "enrolled", "updated", "unchanged", "refused"
+ENROLLED, UPDATED, REPLACED = "enrolled", "updated", "replaced"
+UNCHANGED, REFUSED = "unchanged", "refused"
 
 _COMMIT_SECONDS = 0.25
-_JUDGED_PHOTOS = 16
-_LINK = 3.0  # The score from which two photos are taken to show one person.
-_MANY = 4
+_JUDGED_TOGETHER, _MOST_KNOWN = 16, 200
 
 
 @dataclass(frozen=True)
 class Enrolment:
-    """What became of one photo: "enrolled", "updated" (new landmarks), "unchanged" or "refused"."""
+    """What became of one photo: "enrolled", "updated" (new landmarks), "replaced" (the file held
+    somebody else before), "unchanged" or "refused". `note` tells what the user may not expect."""
 
     image: str
     person: str
     status: str
     error: str | None = None
+    note: str | None = None
     cause: SidefaceError | None = field(default=None, repr=False, compare=False)
 
-    def to_json(self) -> dict[str, str | None]:
+    def to_json(self) -> dict[str, Any]:
         return {key: value for key, value in vars(self).items() if key != "cause"}
 
 
 @dataclass(frozen=True)
-class _Ready:
+class _Step:
+    """An entry on its way. `name` is as it was given, and `person` whom that stands for today."""
+
     entry: Entry
+    name: str
     person: str
-    record: Record
-    templates: Matrix
+    media: Media
+    described: DescribedFace
+
+    def result(self, status: str, note: str | None = None) -> Enrolment:
+        renamed = None if self.name == self.person else f"{self.name} is now called {self.person}"
+        return Enrolment(self.entry.label, self.person, status, note=note or renamed)
 
 
-def enrol(
-    session: Session, entries: Iterable[Entry], *, dry_run: bool, allow_mixed: bool
-) -> Iterator[Enrolment]:
-    """One result for each entry, given once it is safely stored. A person's photos stay
-    together."""
-    if not dry_run:
-        session.create()
-    engine = session.engine
-    engine.prepare()
-    by_person: dict[str, list[Entry]] = {}
-    for entry in entries:
-        by_person.setdefault(str(entry.person), []).append(entry)
-    steps = ordered_map(
-        lambda e: _prepare(session, engine, e), itertools.chain(*by_person.values())
-    )
+class Enroller:
+    """One run of `enroll`."""
 
-    batch: list[_Ready | Enrolment] = []
-    committed = time.monotonic()
-    for own in by_person.values():
-        first = list(itertools.islice(steps, min(len(own), _JUDGED_PHOTOS)))
-        person_steps = itertools.chain(first, itertools.islice(steps, len(own) - len(first)))
-        mixed = None if allow_mixed else _many_people(engine, first)
-        for step in person_steps:
-            batch.append(
-                _refusal(step.entry, mixed) if mixed and isinstance(step, _Ready) else step
-            )
-            if time.monotonic() - committed > _COMMIT_SECONDS:
-                yield from _commit(session, engine, batch, dry_run)
-                batch, committed = [], time.monotonic()
-    steps.close()
-    yield from _commit(session, engine, batch, dry_run)
+    def __init__(self, session: Session, *, dry_run: bool, allow_mixed: bool) -> None:
+        if not dry_run:
+            session.create()
+        self._session, self._store, self._dry_run = session, session.store, dry_run
+        self._engine = session.engine if dry_run else session.ready()
+        self._engine.prepare()
+        self._guarded = self._engine.tells_people_apart and not allow_mixed
+        self._exists = self._comparable = session.database.exists()
+        if self._exists:
+            with session.reading() as state:
+                self._comparable = state.fingerprint == self._engine.fingerprint
+        self._mixed: dict[str, MixedPeopleError] = {}
+
+    def run(self, entries: Iterable[Entry]) -> Iterator[Enrolment]:
+        """A result for each entry, given once it is stored. A person's photos stay together."""
+        by_name: dict[str, list[Entry]] = {}
+        for entry in entries:
+            by_name.setdefault(str(entry.person), []).append(entry)
+        jobs = ((e, now) for own in by_name.values() for now in [self._renamed(own)] for e in own)
+        batch: list[list[_Step | Enrolment]] = []
+        committed = time.monotonic()
+        with contextlib.closing(ordered_map(lambda job: self._prepare(*job), jobs)) as steps:
+            for own in by_name.values():
+                own_steps = itertools.islice(steps, len(own))
+                while some := list(itertools.islice(own_steps, _JUDGED_TOGETHER)):
+                    batch.append(some)
+                    if time.monotonic() - committed > _COMMIT_SECONDS:
+                        yield from self._commit(batch)
+                        batch, committed = [], time.monotonic()
+        yield from self._commit(batch)
+
+    def _renamed(self, entries: list[Entry]) -> str | None:
+        """Today's name of the person whose photos these were when they had this name."""
+        paths = {os.path.abspath(entry.label) for entry in entries if entry.label}  # noqa: PTH100
+        if not (self._exists and paths):
+            return None
+        with self._session.reading(), contextlib.suppress(UsageError):
+            name = clean_name(entries[0].person)
+            theirs = [f.person for f in self._store.faces.formerly(name) if f.media.path in paths]
+            if theirs and self._store.find_person(name) is None:
+                return theirs[0]
+        return None
+
+    def _prepare(self, entry: Entry, renamed: str | None) -> _Step | Enrolment:
+        try:
+            name, photo = clean_name(entry.person), Photo(entry.photo)
+            picture = photo.picture(entry.page)
+            if entry.landmarks:
+                checked_landmarks(entry.landmarks, (picture.width, picture.height))
+            if self._exists and entry.box is None and entry.number is None:
+                with self._session.reading():
+                    stored = self._store.faces.in_media(photo.media)
+                for each in stored:
+                    if each.media.content and _is_unchanged(each, name, entry):
+                        step = _Step(entry, name, each.person or "", photo.media, each.described)
+                        return step.result(UNCHANGED)
+            face = self._chosen(entry, picture)
+            if not face.hand_placed and (flaw := assess(picture, face)[0]):
+                raise FaceError(
+                    f"{flaw}; use another photo, or give its landmarks to enrol it anyway"
+                )
+            described = self._engine.describe_crop(Crop.cut(picture, face), face)
+            return _Step(entry, name, renamed or name, photo.media, described)
+        except (PhotoError, FaceError, UsageError) as error:
+            return _refusal(entry, error)
+
+    def _chosen(self, entry: Entry, picture: Picture) -> Face:
+        found = self._engine.locator.find(picture, entry.landmarks)
+        faces = [dataclasses.replace(face, page=entry.page) for face in found]
+        if entry.box and not entry.landmarks:
+            place = Place.of_box(entry.page, entry.box)
+            faces = [face for face in faces if place.holds(Place.of(face))][:1]
+            if not faces:
+                raise FaceError("no face is found at that box; has the photo changed?")
+        elif entry.number is not None and faces:
+            if not 0 < entry.number <= len(faces):
+                raise FaceError(f"it has {len(faces)} faces, numbered from 1 by `sideface locate`")
+            return faces[entry.number - 1]
+        return main_face(picture, faces)
+
+    def _commit(self, batch: list[list[_Step | Enrolment]]) -> list[Enrolment]:
+        """The guards judge inside the transaction, so they see what other processes have stored."""
+        session, changed = self._session, set[int]()
+        has_work = any(isinstance(step, _Step) for steps in batch for step in steps)
+        writes = has_work and not self._dry_run
+        with contextlib.ExitStack() as stack:
+            if self._exists:
+                stack.enter_context(session.writing(self._engine) if writes else session.reading())
+            results = []
+            for steps in batch:
+                refused = self._refused([step for step in steps if isinstance(step, _Step)])
+                for step in steps:
+                    if isinstance(step, Enrolment):
+                        results.append(step)
+                    elif id(step) in refused:
+                        results.append(_refusal(step.entry, refused[id(step)]))
+                    else:
+                        results.append(self._carry_out(step, changed))
+            if changed:
+                self._store.faces.sweep()
+                session.pool(changed)
+        return results
+
+    def _refused(self, steps: list[_Step]) -> dict[int, FaceError]:
+        """Of one name's steps, by id, those that would add somebody else's face to it."""
+        if not (steps and self._guarded):
+            return {}
+        person, scorer = steps[0].person, self._engine.scorer
+        person_id = self._store.find_person(person) if self._comparable else None
+        stored = [] if person_id is None else self._store.faces.of_person(person_id)[-_MOST_KNOWN:]
+        if len(stored) + len(steps) < 2 and person not in self._mixed:
+            return {}
+        steps = [step for step in steps if not any(face.person for face in self._same_face(step))]
+        leaving = {face.id for step in steps for face in self._overwritten(step)}
+        known = [face.described for face in stored if face.id not in leaving]
+        new = [step.described for step in steps]
+        try:
+            if person in self._mixed:
+                raise self._mixed[person]
+            if not known:
+                guards.check_for_many_people(scorer, person, new)
+        except MixedPeopleError as error:
+            self._mixed[person] = error
+            return dict.fromkeys(map(id, steps), error)
+        refusal = FaceError(
+            f"the face looks like none of {person}'s other photos; if it is them, add --allow-mixed"
+        )
+        unlike = guards.unlike(scorer, known, new) if new else []
+        return dict.fromkeys(map(id, itertools.compress(steps, unlike)), refusal)
+
+    def _carry_out(self, step: _Step, changed: set[int]) -> Enrolment:
+        same, faces = self._same_face(step), self._store.faces
+        for each in same:
+            if _is_unchanged(each, step.name, step.entry):
+                if not self._dry_run:
+                    faces.complete_media(step.media)
+                return dataclasses.replace(step, person=each.person or "").result(UNCHANGED)
+        own = [each for each in same if each.person == step.person]
+        if not own and (other := next((each.person for each in same if each.person), None)):
+            advice = "forget that photo there first, or merge the two"
+            error = FaceError(f"this face is already enrolled as {other!r}; {advice}")
+            return _refusal(step.entry, error)
+        if own and _is_unchanged(own[0], step.person, step.entry):
+            return step.result(UNCHANGED)
+        leaving = self._overwritten(step)
+        if not self._dry_run:
+            person, place = self._store.add_person(step.person), Place.of(step.described.face)
+            for each in leaving:
+                faces.unlink(each.id)
+            face_id = (own or same)[0].id if same else faces.add(faces.add_media(step.media), place)
+            if same:
+                faces.move(face_id, faces.add_media(step.media), place)
+            faces.describe(face_id, step.described, _as_text(step.entry.landmarks))
+            faces.link(face_id, person, None if step.name == step.person else step.name)
+            for each in same:
+                faces.set_rejected(each.id, person, False)
+            changed.add(person)
+        if leaving:
+            return step.result(REPLACED, "the file held another face before, which is now removed")
+        return step.result(UPDATED if own else ENROLLED)
+
+    def _same_face(self, step: _Step) -> list[StoredFace]:
+        place = Place.of(step.described.face)
+        return self._store.faces.at(step.media, place) if self._exists else []
+
+    def _overwritten(self, step: _Step) -> list[StoredFace]:
+        """The person's faces from an earlier file at this path, unless they too are of the person
+        whom it shows now: a program may well save each new photo under one name."""
+        if not (self._exists and step.media.path):
+            return []
+        earlier = [
+            face
+            for face in self._store.faces.from_path(step.media.path)
+            if face.person == step.person and not face.media.is_same(step.media)
+        ]
+        if earlier and self._comparable and self._engine.model.calibration.tails:
+            known = [face.described for face in earlier]
+            if self._engine.scorer.margins([step.described], known, guards.SAME_PERSON).max() >= 0:
+                return []
+        return earlier
 
 
-def _prepare(session: Session, engine: Engine, entry: Entry) -> _Ready | Enrolment:
-    try:
-        person, photo = clean_name(entry.person), Photo(entry.photo)
-        digest = photo.digest
-        picture = photo.picture(entry.face.page if entry.face else 1)
-        if entry.landmarks:
-            checked_landmarks(entry.landmarks, (picture.width, picture.height))
-        placed = placed_text(entry.landmarks)
-        if entry.face is None and _is_known(_same_photo(session, person, digest), placed):
-            return Enrolment(entry.label, person, UNCHANGED)
-        face = entry.face or main_face(engine.locator.find(picture, entry.landmarks))
-        if not face.hand_placed and (flaw := flaw_of(picture, face)):
-            raise FaceError(f"{flaw}; use another photo, or give its landmarks to enrol it anyway")
-        record = Record.cut(picture, face, digest, photo.absolute_path, placed)
-        return _Ready(entry, person, record, record.templates(engine))
-    except (PhotoError, FaceError, UsageError) as error:
-        return _refusal(entry, error)
+def _is_unchanged(stored: StoredFace, name: str, entry: Entry) -> bool:
+    placed = _as_text(entry.landmarks)
+    return name in (stored.person, stored.former_name) and placed in ("", stored.placed)
+
+
+def _as_text(landmarks: Landmarks | None) -> str:
+    """A user's landmarks in a form that is equal whenever they are."""
+    rounded = {name: [round(float(v), 2) for v in xy] for name, xy in (landmarks or {}).items()}
+    return json.dumps(rounded, sort_keys=True) if rounded else ""
 
 
 def _refusal(entry: Entry, error: SidefaceError) -> Enrolment:
-    return Enrolment(entry.label, entry.person, REFUSED, str(error), error)
-
-
-def _same_photo(session: Session, person: str, digest: str) -> list[EnrolledPhoto]:
-    if not session.database.exists():
-        return []
-    with session.database.transaction():
-        return session.store.photos(person, digest)
-
-
-def _is_known(stored: Sequence[EnrolledPhoto], placed: str) -> bool:
-    return any(not placed or placed == photo.placed for photo in stored)
-
-
-def _commit(
-    session: Session, engine: Engine, batch: list[_Ready | Enrolment], dry_run: bool
-) -> list[Enrolment]:
-    if dry_run or not any(isinstance(step, _Ready) for step in batch):
-        return [_plan(session, step)[0] if isinstance(step, _Ready) else step for step in batch]
-    results, changed, store = [], set(), session.store
-    with session.writing(engine):
-        for step in batch:
-            if not isinstance(step, _Ready):
-                results.append(step)
-                continue
-            # Another process, or an earlier photo of this batch, may have stored it by now.
-            result, replaced = _plan(session, step)
-            results.append(result)
-            if result.status != UNCHANGED:
-                person = store.add_person(step.person)
-                for photo in replaced:
-                    store.delete_face(photo.id)
-                store.add_face(person, step.record, step.templates)
-                changed.add(person)
-        for person in sorted(changed):
-            store.pool(person, engine)
-    return results
-
-
-def _plan(session: Session, step: _Ready) -> tuple[Enrolment, list[EnrolledPhoto]]:
-    """What storing the face would do, and the stored faces that it would replace."""
-    face = step.record.face
-    same = [
-        photo
-        for photo in _same_photo(session, step.person, step.record.digest)
-        if photo.face.page == face.page and same_head(photo.face.frame, face.frame)
-    ]
-    status = UNCHANGED if _is_known(same, step.record.placed) else UPDATED if same else ENROLLED
-    return Enrolment(step.entry.label, step.person, status), same
-
-
-def _many_people(engine: Engine, steps: list[_Ready | Enrolment]) -> FaceError | None:
-    """An error if the photos fall into many groups of look-alikes, none of them a majority."""
-    ready = [step for step in steps if isinstance(step, _Ready)]
-    if len(ready) < _MANY or not engine.tells_people_apart:
-        return None
-    enrolled = np.array([engine.pool([step.templates]) for step in ready])
-    scores = np.array(
-        [
-            engine.model.calibration.standardise(
-                enrolled @ engine.pooled_probe([step.templates]), turn_of(step.record.face.yaw)
-            )
-            for step in ready
-        ]
-    )
-    linked = (scores + scores.T > 2 * _LINK) | np.eye(len(ready), dtype=bool)
-    groups = np.unique(np.linalg.matrix_power(linked, len(ready)), axis=0)
-    if len(groups) < _MANY or 2 * groups.sum(axis=1).max() > len(ready):
-        return None
-    return FaceError(
-        f"the photos under the name {ready[0].person!r} show about {len(groups)} or more different "
-        "people. If that is a folder of <person>.jpg, enrol that folder itself; if it is one "
-        "person, add --allow-mixed"
-    )
+    return Enrolment(entry.label, entry.person, REFUSED, str(error), cause=error)

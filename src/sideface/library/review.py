@@ -6,8 +6,9 @@ import threading
 from dataclasses import dataclass
 
 from sideface.core.errors import NotEnrolledError, PhotoError
-from sideface.core.faces import Face, Identification
-from sideface.library.cache import Archive, face_key
+from sideface.core.faces import Identification
+from sideface.core.media import Media
+from sideface.library.cache import Cache
 from sideface.library.gallery import Gallery
 from sideface.media.photos import Photo
 from sideface.media.sources import Entry
@@ -15,59 +16,65 @@ from sideface.media.sources import Entry
 
 @dataclass(frozen=True)
 class Match:
-    """`key` names the face in the archive."""
-
-    key: str
-    path: str
+    media: Media
     person: str
     face: Identification
 
+    @property
+    def key(self) -> str:
+        """Names the face for as long as the server runs."""
+        return ":".join(map(str, (self.media.content, self.face.page, *self.face.box)))
+
     def photo(self) -> Photo:
-        photo = Photo(self.path)
-        if not self.key.startswith(photo.digest):
-            raise PhotoError(f"{self.path} has changed; run `sideface identify --cache` again")
+        photo = Photo(self.media.path)
+        now = photo.media
+        if (now.content, now.orientation) != (self.media.content, self.media.orientation):
+            raise PhotoError(f"{photo.path} has changed; run `sideface identify --cache` again")
         return photo
 
 
 class Review:
-    def __init__(self, gallery: Gallery, archive: Archive) -> None:
-        self._gallery, self._archive = gallery, archive
+    def __init__(self, gallery: Gallery, cache: Cache) -> None:
+        self._gallery, self._cache = gallery, cache
         self._lock = threading.Lock()
-        self._matches: dict[str, Match] = {}
-        self._state: tuple[int, int] | None = None
+        self._shown: dict[str, Match] = {}
+        self._waiting: list[Match] = []
+        self._revisions: tuple[int, int] | None = None
 
     def waiting(self) -> list[Match]:
-        """By person, and each person's best first. The photos are not read again."""
+        """By person, and each person's best first."""
+        gallery = self._gallery
         with self._lock:
-            state = (self._gallery.revision, self._archive.revision)
-            if state != self._state:
-                engine, matcher = self._gallery.matcher(top=1)
-                found = (
-                    Match(face_key(photo.digest, face), photo.path, face.match, face)
-                    for photo in self._archive.scanned(engine)
-                    for face in matcher.identify(photo.probes)
-                    if face.match is not None
+            revisions = (gallery.revision, self._cache.revision)
+            if revisions != self._revisions:
+                engine, matcher = gallery.matcher()
+                found = {}
+                for media, probes in self._cache.photos(engine):
+                    decisions = gallery.decisions(media, [probe.face for probe in probes])
+                    for face, said in zip(
+                        matcher.identify(probes, decisions), decisions, strict=True
+                    ):
+                        if face.match and not said.person:
+                            match = Match(media, face.match, face)
+                            found[match.key] = match
+                self._waiting = sorted(
+                    found.values(), key=lambda match: (match.person.casefold(), -match.face.score)
                 )
-                ordered = sorted(
-                    found, key=lambda m: (m.person.casefold(), -m.face.candidates[0].score)
-                )
-                self._matches, self._state = {match.key: match for match in ordered}, state
-        verdicts = self._gallery.verdicts()
-        return [
-            match for match in self._matches.values() if (match.person, match.key) not in verdicts
-        ]
+                self._shown, self._revisions = self._shown | found, revisions
+            return self._waiting
 
     def match(self, key: str) -> Match:
-        if key not in self._matches:
+        if key not in self._shown:
             raise NotEnrolledError("that match is no longer in the queue; load the queue again")
-        return self._matches[key]
+        return self._shown[key]
 
     def decide(self, key: str, person: str, confirmed: bool | None) -> None:
-        """A confirmed face is also enrolled. None takes a rejection back."""
+        """A confirmed face is enrolled. The last word holds, and None takes it back."""
         match = self.match(key)
         if confirmed:
             self._gallery.photos(person)  # Somebody forgotten meanwhile must not come back.
             match.photo()
-            face = Face.from_json(match.face.to_json())
-            self._gallery.enroll_entry(Entry(person, match.path, face=face))
-        self._gallery.set_verdict(person, key, confirmed)
+            entry = Entry(person, match.media.path, box=match.face.box, page=match.face.page)
+            self._gallery.enroll_entry(entry, allow_mixed=True)
+        else:
+            self._gallery.withdraw(person, match.media, match.face, reject=confirmed is False)

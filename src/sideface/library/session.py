@@ -4,55 +4,45 @@ from __future__ import annotations
 
 import contextlib
 import logging
-import os
 import re
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 from sideface.core.arrays import Matrix
-from sideface.core.crops import Record
+from sideface.core.described import DescribedFace, pooled
 from sideface.core.errors import GalleryError, PhotoError
 from sideface.core.parallel import ordered_map
 from sideface.core.progress import Progress, silent
 from sideface.core.version import VERSION
-from sideface.media.folders import PathLike
 from sideface.recognition.engine import Engine
-from sideface.recognition.loading import BUILT_IN, EngineLike, load_engine
-from sideface.recognition.model_file import Model
-from sideface.recognition.roster import ArrayRoster, Hits
-from sideface.storage.database import FORMAT, Database, is_url
-from sideface.storage.sqlite import SQLite
+from sideface.recognition.loading import BUILT_IN, EngineLike, load_engine, read_model
+from sideface.recognition.roster import ArrayRoster, Hits, Roster
+from sideface.storage import migrations
+from sideface.storage.database import Database
+from sideface.storage.faces import StoredFace
+from sideface.storage.search import search_for
 from sideface.storage.store import State, Store
 
 _log = logging.getLogger("sideface")
 
 
-def open_database(location: PathLike) -> Database:
-    text = os.fspath(location)
-    if is_url(text):
-        try:
-            from sideface.storage.postgres import Postgres
-        except ImportError as error:
-            raise GalleryError(
-                'PostgreSQL needs the `scale` extra; in a clone run: pip install ".[scale]"'
-            ) from error
-        return Postgres(text)
-    if re.match(r"[\w+]{2,}://", text):
-        raise GalleryError("a gallery is a file's path or a URL that starts with postgresql://")
-    return SQLite(Path(text).expanduser())
-
-
 class Session:
-    def __init__(self, location: PathLike, engine: EngineLike | None) -> None:
-        self.database = open_database(location)
-        self.store = Store(self.database)
-        self._wanted = None if engine is None else load_engine(engine)
-        self._engine: Engine | None = None
-        self._engine_key: tuple[object, ...] = ()
-        self._roster: StoredRoster | None = None
-        self._roster_state: State | None = None
+    """Opening migrates a gallery of an earlier format. Only `ready` and `rebuild` rebuild one."""
+
+    def __init__(self, database: Database, engine: EngineLike | None = None) -> None:
+        self.database, self.store = database, Store(database)
+        self.wanted = None if engine is None else load_engine(engine)
+        self._stored: tuple[State, bytes | None, Engine] | None = None
+        self._roster: tuple[State, Engine, Roster] | None = None
+        self.search = search_for(self.store)
+        if database.exists() and migrations.is_outdated(self.store):
+            _log.warning("Bringing %s up to this release's format.", database.label)
+            migrations.migrate(self.store)
+
+    def close(self) -> None:
+        self.database.close()
+        self._roster, self.search = None, search_for(self.store)
 
     def require(self) -> None:
         if not self.database.exists():
@@ -64,37 +54,31 @@ class Session:
     def create(self, engine: Engine | None = None) -> None:
         """Make the gallery if it is not there, once its engine is known to work."""
         if not self.database.exists():
-            engine = self._wanted or engine or load_engine()
+            engine = self.wanted or engine or load_engine()
             engine.prepare()
-            described = (FORMAT, VERSION, engine.name, engine.model.fingerprint)
-            statements: list[tuple[str, tuple[object, ...]]] = [
-                ("INSERT INTO sideface VALUES (?, ?, ?, ?, 0, 0, 0, 0)", described)
-            ]
-            if (model := _own_copy(engine)) is not None:
-                statements.append(("INSERT INTO attachments VALUES ('model', ?)", (model,)))
-            self.database.create(statements)
+            self.store.create(engine.name, engine.fingerprint, _own_copy(engine))
 
     @contextlib.contextmanager
-    def reading(self) -> Iterator[State]:
+    def reading(self, engine: Engine | None = None, *, write: bool = False) -> Iterator[State]:
+        """One snapshot. `engine` is the one whose templates are expected."""
         self.require()
-        with self.database.transaction():
-            yield self.store.state()
+        with self.database.transaction(write=write):
+            state = self.store.state()
+            if engine is not None and state.fingerprint != engine.fingerprint:
+                raise GalleryError(
+                    f"{self.database.label} was moved to another engine meanwhile; run the "
+                    "command again"
+                )
+            yield state
 
     @contextlib.contextmanager
     def writing(self, engine: Engine | None = None, *, erases: bool = False) -> Iterator[State]:
-        """One change, all or nothing. `engine` is the one whose templates are being stored."""
-        self.require()
-        with self.database.transaction(write=True):
-            state = self.store.state()
-            if engine is not None:
-                self.check_engine(state, engine)
+        """One change, all or nothing."""
+        with self.reading(engine, write=True) as state:
             yield state
-            self.store.run(
-                "UPDATE sideface SET revision = revision + 1, erasures = erasures + ?",
-                (int(erases),),
-            )
+            self.store.count_change(erases=erases)
             if erases:
-                self.database.drop_erased()
+                self.search.drop_erased()
         self.finish_erasing()
 
     def finish_erasing(self) -> None:
@@ -104,159 +88,163 @@ class Session:
                 return
         self.database.scrub()
         with self.database.transaction(write=True):
-            done = (state.erasures, state.erasures)
-            self.store.run("UPDATE sideface SET scrubbed = ? WHERE scrubbed < ?", done)
-
-    def check_engine(self, state: State, engine: Engine) -> None:
-        if state.fingerprint != engine.model.fingerprint:
-            raise GalleryError(
-                f"{self.database.label} was moved to another engine meanwhile; run the "
-                "command again"
-            )
+            self.store.mark_scrubbed(state.erasures)
 
     @property
     def engine(self) -> Engine:
         """The gallery's engine, or the one that a new gallery would get."""
-        with self.database.lock:
-            if not self.database.exists():
-                return self._wanted or load_engine()
-            with self.reading() as state:
-                key = (state.engine, state.fingerprint, state.erasures)
-                if self._engine is not None and key == self._engine_key:
-                    return self._engine
-                engine = self.stored_engine(state)
-            if self._wanted is not None:
-                engine = self._agreed(state, engine, self._wanted)
-            if engine.model.fingerprint != state.fingerprint:
-                self._catch_up(state, engine)
-                return self.engine
-            self._engine, self._engine_key = engine, key
-            return engine
-
-    def stored_engine(self, state: State) -> Engine:
-        """What the gallery names. For a built-in engine, that is this release's version of it."""
-        data = self.store.attachment("model")
-        if data is None:
-            if state.engine not in BUILT_IN:
-                raise self.database.damaged("its model is missing")
-            return load_engine(state.engine)
-        engine = Engine(state.engine, Model.from_bytes(data, f"the model in {self.database.label}"))
-        if self._engine is not None and self._engine.model.recipe == engine.model.recipe:
-            engine.describer = self._engine.describer
-        return engine
-
-    def _agreed(self, state: State, stored: Engine, wanted: Engine) -> Engine:
-        if wanted.model.fingerprint not in (state.fingerprint, stored.model.fingerprint):
+        if not self.database.exists():
+            return self.wanted or load_engine()
+        stored, wanted = self.stored_engine(), self.wanted
+        if wanted is None:
+            return stored
+        if wanted.fingerprint != stored.fingerprint:
             raise GalleryError(
-                f"{self.database.label} holds templates of the engine {state.engine}, which cannot "
+                f"{self.database.label} holds templates of the engine {stored.name}, which cannot "
                 f"be compared with those of {wanted.name}. Leave out --engine, or move the gallery "
                 "over with `sideface rebuild GALLERY --engine ENGINE`"
             )
         # Naming the network again must not throw away the thresholds that the gallery holds for it.
         bare = wanted.name in BUILT_IN or wanted.model.calibration.tails is None
-        return stored if bare and stored.model.fingerprint == wanted.model.fingerprint else wanted
+        return stored if bare else wanted
 
-    def _catch_up(self, state: State, engine: Engine) -> None:
-        """The built-in engine is not the one that made the templates."""
-        if self._engine is not None or _numbers(state.release) > _numbers(VERSION):
-            raise GalleryError(
-                f"{self.database.label} holds templates of another version of the {state.engine} "
-                f"engine (from sideface {state.release}); upgrade sideface, or run `sideface "
-                "rebuild`"
-            )
-        _log.warning(
-            "The %s engine has changed since %s was made; rebuilding its templates from the stored "
-            "faces.",
-            state.engine,
-            self.database.label,
-        )
-        self.rebuild(engine)
+    def stored_engine(self) -> Engine:
+        """What the gallery names. For a built-in engine, that is this release's version of it."""
+        with self.reading() as state:
+            if self._stored and self._stored[0].erasures == state.erasures:
+                return self._stored[2]
+            data = self.store.attachment("model")
+            if data is None and state.engine not in BUILT_IN:
+                raise self.database.damaged("its model is missing")
+            if self._stored and data is not None and data == self._stored[1]:
+                engine = self._stored[2]
+            else:
+                engine = engine_of(state.engine, data, f"the model in {self.database.label}")
+            self._stored = (state, data, engine)
+            return engine
 
-    def rebuild(self, engine: Engine, progress: Progress = silent) -> int:
-        """Make every template anew from the stored crops, in one transaction."""
-        engine.prepare()
-        store = self.store
-
-        def redo(stored: tuple[int, str, Record]) -> tuple[int, Record, Matrix]:
-            face_id, person, record = stored
-            try:
-                record = record.relocated(engine)
-                return face_id, record, record.templates(engine)
-            except PhotoError as error:
-                raise GalleryError(
-                    f"the stored face of {person!r} from {record.path} is damaged; forget that "
-                    "photo and enrol it again"
-                ) from error
-
-        with self.writing(erases=True):
-            total = store.face_count()
-            store.attach("index", None)
-            store.run("DELETE FROM vectors")
-            redone = progress(ordered_map(redo, store.records()), total, "Rebuilding")
-            for face_id, record, templates in redone:
-                store.redescribe_face(face_id, record.face, templates)
-            for (person,) in store.run("SELECT id FROM people"):
-                store.pool(person, engine)
-            self.adopt(engine)
-        return total
-
-    def adopt(self, engine: Engine) -> None:
-        """Record, within a change that `erases`, that this is now the gallery's engine."""
-        described = (VERSION, engine.name, engine.model.fingerprint)
-        self.store.run("UPDATE sideface SET release = ?, engine = ?, fingerprint = ?", described)
-        self.store.attach("model", _own_copy(engine))
-        self._wanted = None if self._wanted is None else engine
-
-    def roster(self) -> StoredRoster:
-        """The enrolled people as they are now."""
+    def ready(self) -> Engine:
+        """The engine, once the templates are those that this release makes with it."""
         with self.database.lock:
             with self.reading() as state:
-                if self._roster is not None and state == self._roster_state:
-                    return self._roster
-            engine = self.engine
-            if self._roster is None or self._roster.engine is not engine:
-                self._roster = StoredRoster(self, engine)
-            with self.reading() as self._roster_state:
-                self._roster.follow(self._roster_state)
-            self.database.update_index()
-            return self._roster
+                engine = self.engine
+            if state.fingerprint == engine.fingerprint:
+                return engine
+            label = self.database.label
+            if self._roster is not None or _numbers(state.release) > _numbers(VERSION):
+                raise GalleryError(
+                    f"{label} holds templates of another version of the {state.engine} engine "
+                    f"(from sideface {state.release}); upgrade sideface, or run `sideface rebuild`"
+                )
+            _log.warning("The engine of %s has changed; rebuilding from the stored faces.", label)
+            self.rebuild(self.stored_engine(), wanted=self.wanted)
+            return self.engine
 
-    def close(self) -> None:
-        self.database.close()
-        self._roster = None
+    def rebuild(
+        self, engine: Engine, progress: Progress = silent, wanted: Engine | None = None
+    ) -> int:
+        """Make every template anew from the stored crops, in one transaction."""
+        engine.prepare()
+        faces = self.store.faces
+        with self.writing(erases=True):
+            total = faces.count()
+            redone = ordered_map(lambda face: (face, redescribed(engine, face)), faces.enrolled())
+            for stored, described in progress(redone, total, "Rebuilding"):
+                faces.describe(stored.id, described, stored.placed)
+            self.adopt(engine)
+        self.wanted = wanted
+        return total
+
+    def adopt(self, engine: Engine, *, keep_vectors: bool = False) -> None:
+        """Record, within a change that `erases`, that this is now the gallery's engine."""
+        self.store.set_engine(engine.name, engine.fingerprint, _own_copy(engine))
+        if not keep_vectors:
+            self.store.clear_vectors()
+            self.pool(self.store.person_ids(), engine)
+
+    def pool(self, people: Iterable[int], engine: Engine | None = None) -> None:
+        """Make these people's vectors anew from their faces; delete those who have none left."""
+        for person in sorted(people):
+            faces = [face.described for face in self.store.faces.of_person(person)]
+            if not faces:
+                self.store.delete_person(person)
+                continue
+            engine = engine or self.stored_engine()
+            whole, vector = pooled(faces), np.zeros(1)  # Which stands until `ready` rebuilds all.
+            if engine.fingerprint == self.store.state().fingerprint:
+                (vector,) = engine.scorer.enrolled_vectors([whole])
+            self.store.set_vector(person, whole.face.turn, vector)
+
+    def roster(self) -> tuple[Engine, Roster]:
+        """The engine, and the enrolled people as they are now."""
+        with self.database.lock:
+            with self.reading() as state:
+                if self._roster and self._roster[0] == state:
+                    return self._roster[1:]
+            engine = self.ready()
+            with self.reading(engine) as state:
+                if engine.model.population_digest == self.stored_engine().model.population_digest:
+                    self._roster = (state, engine, StoredRoster(self, engine, state))
+                else:  # The stored vectors were made against another population.
+                    self._roster = (state, engine, self._pooled_afresh(engine))
+            self.search.update_index()
+            return self._roster[1:]
+
+    def _pooled_afresh(self, engine: Engine) -> Roster:
+        people = [self.store.faces.of_person(person) for person in self.store.person_ids()]
+        named = {own[0].person or "": [face.described for face in own] for own in people}
+        return ArrayRoster.of(engine.scorer, named)
 
 
 class StoredRoster:
-    """Shortlists in the database's own way, then reads names and exact vectors in one snapshot."""
+    """Shortlists through the index, then reads names and exact vectors in one snapshot."""
 
-    def __init__(self, session: Session, engine: Engine) -> None:
-        self._session, self.engine = session, engine
-        self._revision = -1
-        self.size = 0
-        self.cohort: Matrix = np.zeros((0, 0), np.float32)
+    def __init__(self, session: Session, engine: Engine, state: State) -> None:
+        self._session, self._engine, self._state = session, engine, state
+        self.size, self.cohort = state.people, session.store.cohort()
 
     def nearest(self, vector: Matrix, count: int) -> Hits:
-        database, store = self._session.database, self._session.store
-        with self._session.reading() as state:
-            self.follow(state)
+        session = self._session
+        with session.reading(self._engine) as state:
+            if state != self._state:
+                if session.stored_engine().model.population_digest != self._population:
+                    raise GalleryError(
+                        "the gallery was calibrated meanwhile; run the command again"
+                    )
+                self._state, self.size, self.cohort = state, state.people, session.store.cohort()
             asked, listed = count, -1
             while True:
                 try:
-                    ids = database.shortlist(vector, asked, state.revision, state.erasures)
+                    ids = session.search.shortlist(vector, asked, state)
                 except ValueError as error:
-                    raise database.damaged("a vector has the wrong length") from error
-                people, turns, vectors = store.vectors(ids)
+                    raise session.database.damaged("a vector has the wrong length") from error
+                people, turns, vectors = session.store.vectors(ids)
                 # Vectors that were replaced since they were listed have dropped out.
                 if len(people) >= min(count, state.people) or len(ids) == listed:
                     break
                 asked, listed = 4 * asked, len(ids)
         return ArrayRoster(people, vectors, turns).nearest(vector, count)
 
-    def follow(self, state: State) -> None:
-        self._session.check_engine(state, self.engine)
-        if state.revision != self._revision:
-            self.cohort = self._session.store.cohort()
-            self.size, self._revision = state.people, state.revision
+    @property
+    def _population(self) -> str:
+        return self._engine.model.population_digest
+
+
+def engine_of(name: str, model: bytes | None, where: str) -> Engine:
+    return load_engine(name) if model is None else Engine(name, read_model(model, where))
+
+
+def redescribed(engine: Engine, stored: StoredFace) -> DescribedFace:
+    """From its crop, with the landmarks that this release finds unless a person placed them."""
+    face, crop = stored.described.face, stored.described.crop
+    assert crop is not None
+    try:
+        return engine.describe_crop(crop, engine.locator.refresh(crop, face))
+    except PhotoError as error:
+        raise GalleryError(
+            f"the stored face of {stored.person!r} from {stored.media.path} is damaged; forget "
+            "that photo and enrol it again"
+        ) from error
 
 
 def _own_copy(engine: Engine) -> bytes | None:

@@ -17,7 +17,7 @@ from sideface.library.gallery import Gallery
 from sideface.media import drawing
 from sideface.media.drawing import AMBER, GREEN, INK, Tile
 from sideface.media.outputs import write_bytes
-from sideface.media.photos import Photo, holds_photo
+from sideface.media.photos import Photo
 
 MOST_PHOTOS = 300
 """On one sheet; a picture of more would be too tall for most viewers."""
@@ -30,19 +30,11 @@ _CELL = 600
 def check_sheet(path: Path, photos: int) -> None:
     if path.suffix.lower() not in _KINDS:
         raise UsageError(f"name the picture *.png or *.jpg, not {path.name}")
-    # `--sheet *.jpg` must not replace the first photo.
-    if path.is_file() and holds_photo(path) and not _is_ours(path):
-        raise UsageError(f"{path} is a photo that sideface did not draw; choose another name")
     if photos > MOST_PHOTOS:
         raise UsageError(
             f"one picture holds at most {MOST_PHOTOS} photos, and there are {photos}; give fewer, "
             "or review them with --cache and `sideface serve`"
         )
-
-
-def _is_ours(path: Path) -> bool:
-    with path.open("rb") as file:
-        return drawing.SIGNATURE.encode() in file.read(256)
 
 
 def write_sheet(path: Path, gallery: Gallery, results: Sequence[PhotoResult]) -> None:

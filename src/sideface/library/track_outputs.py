@@ -12,9 +12,8 @@ from PIL import Image, ImageDraw
 
 from sideface.core.errors import UsageError
 from sideface.core.progress import Progress, silent
-from sideface.library.sightings import STEP
 from sideface.library.summaries import RANKING_COLUMNS, ranking_cells
-from sideface.library.tracking import Track
+from sideface.library.tracking import STEP, Track
 from sideface.media.clips import Frame, Video
 from sideface.media.drawing import AMBER, GREEN, label_box
 from sideface.media.folders import PathLike
@@ -77,7 +76,7 @@ def _annotated(
                 label_box(
                     ImageDraw.Draw(image),
                     box,
-                    track.match or "unknown",
+                    f"{track.track}: {track.match or 'unknown'}",
                     GREEN if track.match else AMBER,
                 )
         yield frame.time, image

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import dataclasses
 import math
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
@@ -14,17 +14,22 @@ from sideface.core.defaults import DEFAULT_FPIR, DEFAULT_TOP
 from sideface.core.faces import Candidate
 from sideface.core.parallel import ordered_map
 from sideface.core.progress import Progress, silent
-from sideface.detection.tracks import Trail, trails
+from sideface.core.values import Value
+from sideface.detection.tracks import Moment, Tracklet, thumbnail_of, tracklets
 from sideface.library.gallery import Gallery
-from sideface.library.sightings import STEP, moment_of, sampled
-from sideface.media.clips import Video
+from sideface.media.clips import Frame, Video
 from sideface.media.folders import PathLike
-from sideface.recognition.engine import Engine
-from sideface.recognition.matcher import TAKEN, Matcher, Probe
+from sideface.recognition.engine import PROBE_VARIANTS, Engine
+from sideface.recognition.matcher import TAKEN, Matcher
+
+STEP = 0.1
+"""Seconds between the frames that are looked at."""
+
+_LEAST_FRAMES = 4
 
 
 @dataclass(frozen=True)
-class Track:
+class Track(Value):
     """One face, followed from `start` to `end` seconds. `boxes` has rows of time, x, y, w, h."""
 
     track: int
@@ -35,10 +40,6 @@ class Track:
     threshold: float | None
     candidates: list[Candidate]
     boxes: Matrix = field(repr=False, compare=False)
-
-    def to_json(self) -> dict[str, Any]:
-        fields = {name: value for name, value in vars(self).items() if name != "boxes"}
-        return {**fields, "candidates": [dict(vars(each)) for each in self.candidates]}
 
 
 @dataclass(frozen=True)
@@ -61,11 +62,11 @@ def track(
     engine, matcher = gallery.matcher(top=top, fpir=fpir)
     engine.prepare()
     with Video(video) as source:
-        moments = ordered_map(lambda frame: moment_of(engine, frame), sampled(source.frames()))
+        moments = ordered_map(lambda frame: _moment(engine, frame), _sampled(source.frames()))
         shown = progress(moments, math.ceil(source.seconds / STEP), "Tracking")
-        judged = (_judged(engine, matcher, trail) for trail in trails(engine, shown))
-        # An unknown face in a single frame is more often a flicker of the detector.
-        found = [each for each in judged if each.match or len(each.boxes) > 1]
+        judged = (_judged(matcher, each) for each in tracklets(engine.scorer, shown))
+        # An unknown face in so few frames is more often a flicker, or a head that is turned away.
+        found = [each for each in judged if each.match or len(each.boxes) >= _LEAST_FRAMES]
     found.sort(key=lambda each: (each.start, each.boxes[0, 1]))
     numbered = [
         dataclasses.replace(each, track=number, end=round(min(each.end, source.end), 3))
@@ -74,14 +75,27 @@ def track(
     return Tracking(_one_place_at_a_time(numbered), source.error)
 
 
-def _judged(engine: Engine, matcher: Matcher, trail: Trail) -> Track:
-    evidence = trail.evidence
-    vector = engine.pooled_probe([sighting.probe for sighting in evidence])
-    yaw = float(np.mean([abs(sighting.face.yaw) for sighting in evidence]))
-    face = dataclasses.replace(evidence[0].face, yaw=yaw)
-    result = matcher.judge(Probe(face, evidence[0].flaw, vector, lambda: vector))
-    times = (round(trail.start, 3), trail.last.time + STEP / 2)
-    boxes = np.array(trail.boxes, np.float32).reshape(-1, 5)
+def _sampled(frames: Iterable[Frame]) -> Iterator[Frame]:
+    due = 0.0
+    for frame in frames:
+        if frame.time >= due - 1e-3:
+            due = (round(frame.time / STEP + 0.01 - 0.5) + 1) * STEP
+            yield frame
+
+
+def _moment(engine: Engine, frame: Frame) -> Moment:
+    # Neighbouring frames get different variants, whose mean is better than either.
+    variant = round(frame.time / STEP) % min(engine.describer.variants, PROBE_VARIANTS)
+    picture = frame.picture.brightened()
+    found = engine.locator.find(picture, thorough=False)
+    faces = [engine.describe(picture, face, [variant]) for face in found]
+    return Moment(frame.time, thumbnail_of(picture), faces)
+
+
+def _judged(matcher: Matcher, tracklet: Tracklet) -> Track:
+    result = matcher.judge(tracklet.evidence)
+    times = (round(tracklet.start, 3), tracklet.end + STEP / 2)
+    boxes = np.array(tracklet.boxes).reshape(-1, 5).round(3)
     return Track(0, *times, result.match, result.reason, result.threshold, result.candidates, boxes)
 
 

@@ -2,117 +2,141 @@
 
 from __future__ import annotations
 
-import base64
 import contextlib
+import dataclasses
 import json
+import logging
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
+import msgspec
 import numpy as np
 
-from sideface.core.arrays import Matrix
-from sideface.core.crops import Record
+from sideface.core.crops import Crop
+from sideface.core.described import DescribedFace
 from sideface.core.errors import GalleryError
 from sideface.core.faces import Face
+from sideface.core.media import Media, Place
+from sideface.core.names import clean_name
 from sideface.core.parallel import ordered_map
 from sideface.core.progress import Progress
-from sideface.library.session import Session
+from sideface.library.session import Session, engine_of, redescribed
 from sideface.media.folders import PathLike
-from sideface.media.outputs import replacing, write_bytes
-from sideface.media.sources import Entry, clean_name, entries_csv
-from sideface.recognition.engine import Engine
-from sideface.recognition.loading import load_engine
-from sideface.recognition.model_file import Model
+from sideface.media.outputs import EXPORT_INDEX, replacing, write_bytes
+from sideface.media.sources import Entry, entries_csv
 from sideface.storage.database import is_url
+from sideface.storage.faces import StoredFace
+from sideface.storage.migrations import place_of_key
+from sideface.storage.store import open_database
 
-FORMAT = 1
+FORMAT = 2
 
 _LONGEST_LINE = 2**26
+_log = logging.getLogger("sideface")
 
 
 @dataclass(frozen=True)
-class _Contents:
-    """`faces` gives each face's person, record and templates."""
+class _Index:
+    """gallery.json. Format 1 has `verdicts` in place of `rejections`."""
 
+    format: int
     engine: str
     fingerprint: str
-    model: bytes | None
-    count: int
-    faces: Iterable[tuple[str, Record, Matrix]]
-    verdicts: dict[tuple[str, str], bool]
+    faces: int
+    rejections: tuple[tuple[str, Media, Place], ...] = ()
+    verdicts: tuple[tuple[str, str, bool], ...] = ()
+
+
+@dataclass(frozen=True)
+class _Line:
+    """A line of faces.jsonl. Format 1 lacks the fields that have a default."""
+
+    person: str
+    path: str
+    digest: str
+    face: Face
+    placed: str
+    crop_level: int
+    crop_x: int
+    crop_y: int
+    crop: bytes
+    templates: list[bytes]
+    content: tuple[str, int, int, int] = ("", 0, 0, 0)
+    former_name: str | None = None
+
+
+_Contents = tuple[_Index, bytes | None, Iterable[StoredFace]]
 
 
 def export(session: Session, path: Path, progress: Progress) -> int:
-    """To a .csv path, only the list of people, photos and hand-placed landmarks."""
-    with _of_gallery(session) as contents:
+    """To a .csv path, only the list of people, photos, boxes and hand-placed landmarks."""
+    with _of_gallery(session) as (index, model, faces):
         if path.suffix.lower() == ".csv":
-            write_bytes(
-                path, entries_csv(_entry(name, record) for name, record, _ in contents.faces)
-            )
-            return contents.count
+            listed = [_entry(face) for face in faces if face.media.path]
+            write_bytes(path, entries_csv(listed, boxes=True))
+            if left_out := index.faces - len(listed):
+                _log.warning(
+                    "Left out, as they were not enrolled from a file: %d of %d faces. An export to "
+                    "a .zip file holds them all.",
+                    *(left_out, index.faces),
+                )
+            return len(listed)
         entries = []
         with replacing(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
-            about = {
-                "format": FORMAT,
-                "engine": contents.engine,
-                "fingerprint": contents.fingerprint,
-            }
-            verdicts = [[*key, confirmed] for key, confirmed in contents.verdicts.items()]
-            archive.writestr(
-                "gallery.json", json.dumps({**about, "faces": contents.count, "verdicts": verdicts})
-            )
-            if contents.model is not None:
-                archive.writestr("model.safetensors", contents.model)
+            archive.writestr(EXPORT_INDEX, json.dumps(msgspec.to_builtins(index)))
+            if model is not None:
+                archive.writestr("model.safetensors", model)
             with archive.open("faces.jsonl", "w", force_zip64=True) as lines:
-                for name, record, templates in progress(
-                    contents.faces, contents.count, "Exporting"
-                ):
-                    lines.write(json.dumps(_line(name, record, templates)).encode() + b"\n")
-                    entries.append(_entry(name, record))
-            archive.writestr("faces.csv", entries_csv(entries))
-        return contents.count
+                for face in progress(faces, index.faces, "Exporting"):
+                    lines.write(json.dumps(msgspec.to_builtins(_line(face))).encode() + b"\n")
+                    entries.append(_entry(face))
+            archive.writestr("faces.csv", entries_csv(entries, boxes=True))
+        return index.faces
 
 
 def import_into(session: Session, source: PathLike, progress: Progress) -> int:
-    """Add the faces that the gallery lacks, all or none, and return how many there were."""
-    with _opened(source, session) as contents:
+    """Add the faces that the gallery lacks, all or none, and return how many there were.
+
+    What the user has said of a face in this gallery stands.
+    """
+    with _opened(source, session) as (index, model, faces):
         if not session.database.exists():
-            session.create(_engine_of(contents))
-        engine, store = session.engine, session.store
-        same_engine = contents.fingerprint == engine.model.fingerprint
-        width = sum(bridge.size for bridge in engine.model.bridges)
+            session.create(engine_of(index.engine, model, "the exported model"))
+        engine, store = session.ready(), session.store
+        same_engine = index.fingerprint == engine.fingerprint
 
-        def comparable(face: tuple[str, Record, Matrix]) -> tuple[str, Record, Matrix]:
-            name, record, templates = face
-            fits = same_engine and templates.shape[1:] == (width,)
-            return clean_name(name), record, templates if fits else record.templates(engine)
+        def comparable(face: StoredFace) -> tuple[StoredFace, DescribedFace]:
+            fits = same_engine and face.described.template.shape[1:] == (engine.model.bridge.size,)
+            return face, face.described if fits else redescribed(engine, face)
 
-        faces = (map if same_engine else ordered_map)(comparable, contents.faces)
-        added: list[int] = []
+        added: dict[int, int] = {}
         with session.writing(engine):
-            for name, record, templates in progress(faces, contents.count, "Importing"):
-                place = (record.face.page, record.face.box)
-                if all(
-                    (p.face.page, p.face.box) != place for p in store.photos(name, record.digest)
+            steps = (map if same_engine else ordered_map)(comparable, faces)
+            for face, described in progress(steps, index.faces, "Importing"):
+                name, same = clean_name(face.person or ""), store.faces.at(face.media, face.place)
+                if any(s.person == name or (s.person and s.id not in added) for s in same):
+                    continue
+                if (
+                    not same
+                    or name not in store.faces.decisions(face.media, [described.face])[0].rejected
                 ):
-                    added.append(store.add_person(name))
-                    store.add_face(added[-1], record, templates)
-            for person in sorted(set(added)):
-                store.pool(person, engine)
-            for (name, face), confirmed in contents.verdicts.items():
-                store.set_verdict(store.person_id(name), face, confirmed)
-    session.database.update_index()
+                    face_id = store.faces.add(store.faces.add_media(face.media), face.place)
+                    added[face_id] = store.add_person(name)
+                    store.faces.describe(face_id, described, face.placed)
+                    store.faces.link(face_id, added[face_id], face.former_name)
+            session.pool(set(added.values()))
+            old = (
+                (name, place_of_key(key)) for name, key, is_them in index.verdicts if not is_them
+            )
+            for name, media, place in (*index.rejections, *((n, *at) for n, at in old if at)):
+                person = store.find_person(name)
+                if person and all(s.person != name for s in store.faces.at(media, place)):
+                    store.faces.set_rejected(store.faces.id_at(media, place), person, True)
+    session.search.update_index()
     return len(added)
-
-
-def _engine_of(contents: _Contents) -> Engine:
-    if contents.model is None:
-        return load_engine(contents.engine)
-    return Engine(contents.engine, Model.from_bytes(contents.model, "the exported model"))
 
 
 @contextlib.contextmanager
@@ -121,11 +145,11 @@ def _opened(source: PathLike, target: Session) -> Iterator[_Contents]:
         with _of_export(Path(source)) as contents:
             yield contents
         return
-    with contextlib.closing(Session(source, None)) as other:
-        labels = [Path(session.database.label).resolve() for session in (other, target)]
-        if labels[0] == labels[1]:
+    with contextlib.closing(open_database(source)) as database:
+        if Path(database.label).resolve() == Path(target.database.label).resolve():
             raise GalleryError("a gallery cannot be imported into itself")
-        with _of_gallery(other) as contents:
+        database.spare_from_migration()
+        with _of_gallery(Session(database)) as contents:
             yield contents
 
 
@@ -140,66 +164,53 @@ def _starts_as_zip(path: Path) -> bool:
 
 @contextlib.contextmanager
 def _of_gallery(session: Session) -> Iterator[_Contents]:
-    store = session.store
+    faces = session.store.faces
     with session.reading() as state:
-        faces = ((name, record, store.face_templates(id_)) for id_, name, record in store.records())
-        model = store.attachment("model")
-        yield _Contents(
-            state.engine, state.fingerprint, model, store.face_count(), faces, store.verdicts()
+        index = _Index(
+            FORMAT, state.engine, state.fingerprint, faces.count(), (*faces.rejections(),)
         )
+        yield index, session.store.attachment("model"), faces.enrolled()
 
 
 @contextlib.contextmanager
 def _of_export(path: Path) -> Iterator[_Contents]:
+    unreadable = (zipfile.BadZipFile, zlib.error, msgspec.MsgspecError, EOFError, OSError)
     try:
         with zipfile.ZipFile(path) as archive, archive.open("faces.jsonl") as lines:
-            about = json.loads(archive.read("gallery.json"))
+            about = json.loads(archive.read(EXPORT_INDEX))
             if about["format"] > FORMAT:
                 raise GalleryError(f"{path} was exported by a newer sideface; upgrade sideface")
             has_model = "model.safetensors" in archive.namelist()
-            yield _Contents(
-                about["engine"],
-                about["fingerprint"],
+            yield (
+                msgspec.convert(about, _Index),
                 archive.read("model.safetensors") if has_model else None,
-                about["faces"],
                 map(_parsed, iter(lambda: lines.readline(_LONGEST_LINE), b"")),
-                {(name, face): confirmed for name, face, confirmed in about["verdicts"]},
             )
-    except (
-        zipfile.BadZipFile,
-        zlib.error,
-        EOFError,
-        OSError,
-        KeyError,
-        TypeError,
-        ValueError,
-        RuntimeError,
-    ) as error:
+    except (*unreadable, KeyError, TypeError, ValueError, RuntimeError) as error:
         raise GalleryError(
             f"{path} is damaged, or was not made by `sideface export`; nothing was imported"
         ) from error
 
 
-def _entry(name: str, record: Record) -> Entry:
-    return Entry(name, record.path, record.face.landmarks if record.face.hand_placed else None)
+def _entry(stored: StoredFace) -> Entry:
+    face = stored.described.face
+    landmarks = face.landmarks if face.hand_placed else None
+    return Entry(stored.person or "", stored.media.path, landmarks, face.box, face.page)
 
 
-def _line(name: str, record: Record, templates: Matrix) -> dict[str, Any]:
-    return {
-        "person": name,
-        **vars(record),
-        "face": record.face.to_json(),
-        "crop": base64.b64encode(record.crop).decode(),
-        "templates": [base64.b64encode(row.astype("<f4").tobytes()).decode() for row in templates],
-    }
+def _line(stored: StoredFace) -> _Line:
+    described, (path, sha256, *content) = stored.described, dataclasses.astuple(stored.media)
+    assert described.crop and stored.person
+    templates = [half.astype("<f4").tobytes() for half in described.template]
+    crop = dataclasses.astuple(described.crop)
+    head = (stored.person, path, sha256, described.face, stored.placed)
+    return _Line(*head, *crop, templates, tuple(content), stored.former_name)  # type: ignore[call-arg]
 
 
-def _parsed(line: bytes) -> tuple[str, Record, Matrix]:
-    fields = json.loads(line)
-    name, rows = fields.pop("person"), fields.pop("templates")
-    fields |= {"face": Face.from_json(fields["face"]), "crop": base64.b64decode(fields["crop"])}
-    return (
-        name,
-        Record(**fields),
-        np.array([np.frombuffer(base64.b64decode(r), "<f4") for r in rows]),
-    )
+def _parsed(text: bytes) -> StoredFace:
+    line = msgspec.convert(json.loads(text), _Line)
+    template = np.array([np.frombuffer(half, "<f4") for half in line.templates])
+    crop = Crop(line.crop_level, line.crop_x, line.crop_y, line.crop)
+    media, place = Media(line.path, line.digest, *line.content), Place.of(line.face)
+    described = DescribedFace(line.face, template, crop=crop)
+    return StoredFace(0, line.person, line.former_name, line.placed, place, media, described)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,8 +13,10 @@ import av
 import numpy as np
 
 from sideface.core.errors import PhotoError
-from sideface.core.pictures import Picture, Pixels
+from sideface.core.pictures import Picture
+from sideface.media.containers import ends_early
 from sideface.media.folders import PathLike
+from sideface.media.frames import picture_of
 from sideface.media.photos import MAX_PIXELS
 
 # Containers that hold their own frames. Playlists, which could point anywhere, are not among them.
@@ -46,6 +49,7 @@ class Video:
             try:
                 # FFmpeg gets the open file and never its name, which it might take for a URL.
                 file = stack.enter_context(Path(path).open("rb"))
+                self._path = Path(path)
                 options = {"format_whitelist": _CONTAINERS, "protocol_whitelist": "none"}
                 self._container = stack.enter_context(
                     av.open(file, "r", container_options=options, **_LENIENT)
@@ -80,12 +84,14 @@ class Video:
             stamped = -np.inf if frame.time is None or origin is None else frame.time - origin
             time = stamped if stamped > time else time + 1 / self.rate
             self.end = time + 1 / self.rate
-            yield Frame(time, _picture(frame, stretch))
+            yield Frame(time, picture_of(frame, stretch))
         if origin is None and not self.end:
             self.error = f"{self._name} holds no frame that can be decoded; copy it again"
 
     def _decoded(self) -> Iterator[av.VideoFrame]:
         reached, packets, damaged = 0.0, 0, False
+        # A recording may well begin with broken frames, but only a cut makes it end with one.
+        latest: collections.deque[bool] = collections.deque(maxlen=4)
         try:
             for packet in self._container.demux():
                 if packet.pts is not None and packet.time_base:
@@ -96,11 +102,15 @@ class Video:
                     packets += packet.size > 0
                     damaged |= packet.is_corrupt
                     try:
-                        yield from self._stream.decode(packet)
+                        for frame in self._stream.decode(packet):
+                            latest.append(frame.is_corrupt)
+                            yield frame
                     except av.FFmpegError:
                         damaged = True
         except (av.FFmpegError, IndexError):
             damaged = True
+        with self._path.open("rb") as file:
+            damaged |= any(latest) or ends_early(file, self._container.format.name)
         if damaged or (
             self.seconds - reached > _MISSING_SECONDS and reached and packets != self._stream.frames
         ):
@@ -108,14 +118,3 @@ class Video:
                 f"{self._name} is cut off or damaged; the tracks are from what could be read, up "
                 f"to {self.end:.1f} s"
             )
-
-
-def _picture(frame: av.VideoFrame, stretch: float) -> Picture:
-    width, height = max(round(frame.width * stretch), 1), frame.height
-    quarter_turns = round(frame.rotation / 90) % 4
-
-    def decode(level: int) -> tuple[int, Pixels]:
-        small = frame.reformat(width >> level, height >> level, "rgb24", interpolation="AREA")
-        return level, np.ascontiguousarray(np.rot90(small.to_ndarray(), quarter_turns), np.uint8)
-
-    return Picture(*((height, width) if quarter_turns % 2 else (width, height)), decode)

@@ -17,10 +17,10 @@ from PIL.PngImagePlugin import PngInfo
 from sideface.core.faces import Face
 from sideface.core.geometry import Similarity
 from sideface.core.pictures import Picture, Pixels
+from sideface.media.outputs import SIGNATURE
 
 GREEN, AMBER, INK, GREY = (22, 128, 84), (176, 106, 0), (28, 32, 40), (104, 110, 120)
 TILE = 160
-SIGNATURE = "drawn by sideface"
 
 Tile = tuple[Pixels | None, str, str, tuple[int, int, int]]
 """A picture, two lines of caption, and their colour."""

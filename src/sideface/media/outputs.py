@@ -1,4 +1,4 @@
-"""Write files whole or not at all, and never over an input or a gallery."""
+"""Write files whole or not at all, and never over an input or a file of another kind."""
 
 from __future__ import annotations
 
@@ -7,20 +7,52 @@ import csv
 import io
 import os
 import secrets
+import zipfile
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from sideface.core.errors import DataError, UsageError
+from sideface.media.kinds import is_photo, is_video
 
-SQLITE_START = b"SQLite format 3\0"
+EXPORT_INDEX = "gallery.json"
+SIGNATURE = "drawn by sideface"
+TEXT, DRAWING, VIDEO, MODEL = "text", "a picture that sideface drew", "a video", "a model"
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n", "'")
 
 
-def check_outputs(paths: Sequence[Path | None], inputs: Sequence[str | os.PathLike[str]]) -> None:
-    """Refuse paths that must not be written. Call it before the work, so that none is wasted."""
-    named = [path for path in paths if path is not None]
-    for i, path in enumerate(named):
-        _check_output(path, [*inputs, *named[:i]])
+def check_outputs(
+    outputs: Sequence[tuple[Path | None, str]], inputs: Sequence[str | os.PathLike[str]]
+) -> None:
+    """Refuse paths that must not be written with these kinds of file. Call it before the work, so
+    that none is wasted."""
+    named = [(path, kind) for path, kind in outputs if path is not None]
+    for i, (path, kind) in enumerate(named):
+        _check_output(path, [*inputs, *(earlier for earlier, _ in named[:i])])
+        _check_kind(path, kind)
+
+
+def kind_of(path: Path) -> str:
+    """What a file holds, by how it starts."""
+    with path.open("rb") as file:
+        start = file.read(4096)
+    if start.startswith(b"SQLite format 3\0"):
+        return "a gallery or another database"
+    if is_photo(start):
+        return DRAWING if SIGNATURE.encode() in start else "a photo"
+    if start.startswith(b"PK"):
+        with contextlib.suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+            return "an export" if EXPORT_INDEX in archive.namelist() else "a ZIP file or a document"
+    if is_video("", start):
+        return VIDEO
+    if start[4:10] == b'\0\0\0\0{"':
+        return MODEL
+    is_text = start.startswith((b"\xff\xfe", b"\xfe\xff")) or b"\0" not in start
+    return TEXT if is_text and not start.startswith(b"%PDF") else "another kind of file"
+
+
+def _check_kind(path: Path, kind: str) -> None:
+    if path.exists() and path.stat().st_size and (held := kind_of(path)) != kind:
+        raise UsageError(f"{path} holds {held}, and this would write {kind}; choose another name")
 
 
 def _check_output(path: Path, inputs: Sequence[str | os.PathLike[str]] = ()) -> None:
@@ -39,9 +71,6 @@ def _check_output(path: Path, inputs: Sequence[str | os.PathLike[str]] = ()) -> 
         raise UsageError(f"{path} is not a regular file; name a file to write")
     if any(Path(given).exists() and path.samefile(given) for given in inputs):
         raise UsageError(f"{path} is one of the inputs; choose another name for the output")
-    with path.open("rb") as file:
-        if file.read(len(SQLITE_START)) == SQLITE_START:
-            raise UsageError(f"{path} is a gallery or another database; choose another name")
 
 
 @contextlib.contextmanager
@@ -54,6 +83,7 @@ def replacing(path: Path) -> Iterator[Path]:
         yield scratch
         with scratch.open("r+b") as file:
             os.fsync(file.fileno())
+        _check_kind(path, kind_of(scratch))
         scratch.replace(path)
     except OSError as error:
         raise DataError(f"cannot write {path}: {error.strerror or error}") from error

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import bz2
 import contextlib
-import functools
 import hashlib
 import io
 import os
@@ -17,7 +16,10 @@ import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from sideface.core.errors import PhotoError
+from sideface.core.media import Media
 from sideface.core.pictures import Picture, Pixels
+from sideface.media import unpacking
+from sideface.media.kinds import JPEG_START, JXL_STARTS, is_raw, is_video
 
 PhotoLike = str | os.PathLike[str] | bytes | Image.Image | np.ndarray
 """A path, a file's bytes, a Pillow image or an RGB array."""
@@ -28,8 +30,7 @@ MAX_PAGES = 2_000
 
 # Only these decoders ever see a user's file; Pillow would hand PostScript to Ghostscript.
 _FORMATS = ("JPEG", "PNG", "GIF", "BMP", "PPM", "TIFF", "WEBP", "AVIF")
-_KNOWN = "JPEG, PNG, TIFF, HEIC, WebP, AVIF, GIF, BMP or PPM"
-_TIFF_SUBFILE_TYPE = 254
+_KNOWN = "JPEG, PNG, TIFF, HEIC, WebP, AVIF, JPEG XL, GIF, BMP, PPM and camera raw files"
 _STRIP_PIXELS = 2**20
 
 # Pillow's own guard would stop short of MAX_PIXELS, and broken EXIF is no reason to warn.
@@ -45,6 +46,8 @@ class Photo:
     def __init__(self, source: PhotoLike) -> None:
         self.path = ""
         self._content: bytes | Pixels
+        self._only_page: Picture | None = None
+        self._media: Media | None = None
         if isinstance(source, str | os.PathLike):
             self.path = os.fspath(source)
             self._content = _read(Path(source))
@@ -62,24 +65,44 @@ class Photo:
             )
 
     @property
-    def absolute_path(self) -> str:
-        return os.path.abspath(self.path) if self.path else ""  # noqa: PTH100
-
-    @property
     def digest(self) -> str:
         """The SHA-256 of the file, or of the pixels if there is no file."""
         return hashlib.sha256(self._content).hexdigest()  # type: ignore[arg-type]
 
+    @property
+    def media(self) -> Media:
+        """Who this photo is, whatever its file is called and whichever tags it carries."""
+        if self._media is None:
+            content, shape = hashlib.sha256(), (1, 0, 0)
+            if isinstance(self._content, bytes) and self._content.startswith(JPEG_START):
+                with _decoding():
+                    header = _open(self._content)
+                    shape = (_orientation(header), *header.size)
+                for piece in _without_metadata(self._content):
+                    content.update(piece)
+            else:
+                for picture in self.pages():
+                    content.update(f"{picture.width} {picture.height}".encode())
+                    content.update(np.ascontiguousarray(picture.level(0)).data)
+            path = os.path.abspath(self.path) if self.path else ""  # noqa: PTH100
+            self._media = Media(path, self.digest, content.hexdigest(), *shape)
+        return self._media
+
     def pages(self) -> Iterator[Picture]:
         """Every page of a TIFF; the one main picture of anything else."""
         if isinstance(self._content, np.ndarray):
-            yield Picture.from_pixels(self._content)
+            self._only_page = Picture.from_pixels(self._content).brightened()
+        if self._only_page:
+            yield self._only_page
             return
+        assert isinstance(self._content, bytes)
         with _decoding():
             data = _unpacked(self._content)
-            image = _open(data)
-            if image.format in ("JPEG", "MPO"):
-                yield _jpeg(image, data)
+            if is_video(self.path, data[:16]):
+                raise PhotoError("this is a video; follow its faces with `sideface track`")
+            image = _open(data, self.path)
+            if image.format in ("JPEG", "MPO") and data.startswith(JPEG_START):
+                yield _jpeg(image, data).brightened()
                 return
             count = getattr(image, "n_frames", 1) if image.format == "TIFF" else 1
             if count > MAX_PAGES:
@@ -87,10 +110,17 @@ class Photo:
             for page in range(count):
                 if count > 1:
                     image.seek(page)
-                    if page and image.getexif().get(_TIFF_SUBFILE_TYPE, 0) & 1:
+                    if page and unpacking.is_thumbnail(image):
                         continue  # A thumbnail of another page.
                 _check_size(*image.size)
-                yield Picture.from_pixels(_upright_rgb(image))
+                has_depth, pixels = image.format in ("TIFF", "PNG"), _upright_rgb(image)
+                if has_depth and pixels[0, 0, 0] <= 16 >= pixels.max():
+                    # Scanners put 12 bits in the low end of 16.
+                    deep = unpacking.deep_colours(data, page)
+                    pixels = pixels if deep is None else _eight_bits(deep)
+                picture = Picture.from_pixels(pixels).brightened()
+                self._only_page = picture if count == 1 else None
+                yield picture
 
     def picture(self, page: int = 1) -> Picture:
         for number, picture in enumerate(self.pages(), 1):
@@ -99,31 +129,21 @@ class Photo:
         raise PhotoError(f"it has no page {page}")
 
 
-def holds_photo(path: Path) -> bool:
-    """Whether the file starts as a photo does, whatever its name."""
-    try:
-        with path.open("rb") as file:
-            start = file.read(16)
-    except OSError:
-        return False
-    signatures = (b"\xff\xd8\xff", b"\x89PNG", b"GIF8", b"II*\0", b"MM\0*", b"P5\n", b"P6\n")
-    brands = (b"WEBP", b"heic", b"heix", b"mif1", b"avif")
-    is_bmp = start[:2] == b"BM" and start[6:10] == bytes(4)
-    return start.startswith(signatures) or start[8:12] in brands or is_bmp
-
-
 def _read(path: Path) -> bytes:
     try:
         status = path.stat()
         if stat.S_ISDIR(status.st_mode):
+            next(path.iterdir(), None)  # It may be here because it cannot be listed.
             raise PhotoError("this is a folder, and one photo is needed here")
         if status.st_size > MAX_BYTES:
             raise PhotoError(f"the file is larger than {MAX_BYTES >> 30} GB; save a smaller copy")
         with path.open("rb") as file:
             return file.read() if stat.S_ISREG(status.st_mode) else file.read(MAX_BYTES >> 3)
-    except FileNotFoundError:
-        raise PhotoError("no such file; check the path") from None
     except (OSError, ValueError) as error:
+        if os.path.islink(path) and not os.path.exists(path):  # noqa: PTH110, PTH114
+            raise PhotoError("this link leads nowhere, or in a circle; mend or delete it") from None
+        if isinstance(error, FileNotFoundError):
+            raise PhotoError("no such file; check the path") from None
         raise PhotoError(f"cannot read it: {getattr(error, 'strerror', None) or error}") from error
 
 
@@ -149,21 +169,28 @@ def _decoding() -> Iterator[None]:
         raise PhotoError(f"the photo is cut off or damaged ({cause}); copy it again") from error
 
 
-def _open(data: bytes) -> Image.Image:
-    formats: tuple[str, ...] = _FORMATS
-    if data[4:8] == b"ftyp":
-        _register_heif()
-        formats = ("AVIF", "HEIF")
-    image = Image.open(io.BytesIO(data), formats=formats)
+def _open(data: bytes, name: str = "") -> Image.Image:
+    image: Image.Image
+    if is_raw(name, data[:16]) and not data.startswith(JPEG_START):
+        image = unpacking.raw_preview(data)
+    elif data.startswith(JXL_STARTS):
+        try:
+            import pylibjxl
+        except ImportError:  # It has no wheel for Linux on Arm.
+            raise PhotoError("JPEG XL needs the package pylibjxl; install it") from None
+
+        header = pylibjxl.probe(data)
+        _check_size(header["width"], header["height"])
+        image = Image.fromarray(pylibjxl.decode(data).squeeze())
+    elif data[4:8] == b"ftyp" and b"avif" not in data[8:40]:
+        from pi_heif import HeifImageFile
+
+        image = HeifImageFile(io.BytesIO(data))
+    else:
+        image = Image.open(io.BytesIO(data), formats=_FORMATS)
+        image = unpacking.raw_preview(data) if unpacking.is_raw_tiff(image) else image
     _check_size(*image.size)
     return image
-
-
-@functools.cache
-def _register_heif() -> None:
-    from pi_heif import register_heif_opener
-
-    register_heif_opener()
 
 
 def _too_large() -> PhotoError:
@@ -178,13 +205,31 @@ def _check_size(width: int, height: int) -> None:
 
 
 def _orientation(image: Image.Image) -> int:
-    return image.getexif().get(ExifTags.Base.Orientation, 1)
+    tag = image.getexif().get(ExifTags.Base.Orientation, 1)
+    return int(tag) if tag in range(1, 9) else 1
+
+
+def _without_metadata(jpeg: bytes) -> Iterator[memoryview]:
+    """A JPEG's tables and scans, without its APP and COM segments and whatever trails it."""
+    view, at = memoryview(jpeg), 2
+    while at + 4 <= len(jpeg) and jpeg[at] == 0xFF and jpeg[at + 1] not in (0xDA, 0xFF):
+        end = at + 2 + int.from_bytes(view[at + 2 : at + 4])
+        if not (0xE0 <= jpeg[at + 1] <= 0xEF or jpeg[at + 1] == 0xFE):
+            yield view[at:end]
+        at = end
+    # Only inside a scan can those two bytes mean nothing but the end.
+    end = jpeg.find(unpacking.JPEG_END, at) if jpeg[at : at + 2] == b"\xff\xda" else -1
+    yield view[at:end] if end > 0 else view[at:]
 
 
 def _jpeg(header: Image.Image, data: bytes) -> Picture:
     """A JPEG's decoder can itself halve the picture up to three times, at far less cost."""
     width, height = header.size
     unused = [header]
+    if (
+        data.find(b"\xff\xda", data.rfind(unpacking.JPEG_END) + 1) >= 0
+    ):  # No end follows the last scan.
+        data, unused = unpacking.ended(data), []
 
     def decode(level: int) -> tuple[int, Pixels]:
         with _decoding():

@@ -3,20 +3,19 @@
 from __future__ import annotations
 
 import os
-import re
-import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from sideface.core.errors import DataError, UsageError
-from sideface.core.faces import LANDMARK_NAMES, Face, Landmarks
-from sideface.media.folders import PathLike, expand, named_as_photo
+from sideface.core.faces import LANDMARK_NAMES, Landmarks
+from sideface.core.names import clean_name
+from sideface.media.folders import PassedOver, PathLike, expand
+from sideface.media.kinds import named_as_photo
 from sideface.media.outputs import csv_bytes
 from sideface.media.photos import PhotoLike
 from sideface.media.tables import Row, read_table
 
-MAX_NAME = 255
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".ods")
 COLUMN_ALIASES = {
     **dict.fromkeys(("name", "subject", "identity", "person_name", "full_name"), "person"),
@@ -24,16 +23,20 @@ COLUMN_ALIASES = {
 }
 
 _PLACED = ("left_eye", "right_eye", "eye", "nose", "mouth", "chin")
+_BOX = ("box_left", "box_top", "box_width", "box_height")
 
 
 @dataclass(frozen=True)
 class Entry:
-    """A photo of a named person, perhaps with hand-placed landmarks or a face already found."""
+    """A photo of a named person. Their face on its `page` is the one with these `landmarks`, the
+    one at this `box`, or the one with this `number` from 1; by default, the main one."""
 
     person: str
     photo: PhotoLike
     landmarks: Landmarks | None = None
-    face: Face | None = None
+    box: tuple[int, int, int, int] | None = None
+    page: int = 1
+    number: int | None = None
 
     @property
     def label(self) -> str:
@@ -45,19 +48,9 @@ def label_of(photo: PhotoLike) -> str:
     return os.fspath(photo) if isinstance(photo, str | os.PathLike) else ""
 
 
-def clean_name(name: str) -> str:
-    """The one spelling under which a name is stored, whichever Unicode form it came in."""
-    if not isinstance(name, str):
-        raise UsageError(f"a person's name is text, not {type(name).__name__}")
-    if re.search("[\0\ud800-\udfff]", name):
-        raise UsageError(f"the name {name!r} is not valid text; rename the file, or give a name")
-    name = unicodedata.normalize("NFC", name).replace("\u00a0", " ").strip()
-    if not 0 < len(name) <= MAX_NAME:
-        raise UsageError(f"a person's name must have 1 to {MAX_NAME} characters")
-    return name
-
-
-def read_sources(sources: Iterable[PathLike], name: str | None = None) -> list[Entry]:
+def read_sources(
+    sources: Iterable[PathLike], name: str | None = None, passed_over: PassedOver | None = None
+) -> list[Entry]:
     """The entries of folders, CSVs and photos. With `name`, every photo is of that person."""
     if name is not None:
         name = clean_name(name)
@@ -68,9 +61,9 @@ def read_sources(sources: Iterable[PathLike], name: str | None = None) -> list[E
                 raise UsageError(f"{source} names its people itself; leave out --name")
             entries += [entry for entry, _ in read_entries(source)]
         elif name is not None:
-            entries += [Entry(name, photo) for photo in expand([source])]
+            entries += [Entry(name, photo) for photo in expand([source], passed_over)]
         elif source.is_dir():
-            entries += folder_entries(source)
+            entries += folder_entries(source, passed_over)
         elif source.exists():
             raise UsageError(f"say who is in {source} with --name, or give its folder")
         else:
@@ -78,10 +71,10 @@ def read_sources(sources: Iterable[PathLike], name: str | None = None) -> list[E
     return entries
 
 
-def folder_entries(folder: Path) -> list[Entry]:
+def folder_entries(folder: Path, passed_over: PassedOver | None = None) -> list[Entry]:
     """`<person>.jpg` and `<person>/*.jpg`."""
     entries = []
-    for photo in expand([folder]):
+    for photo in expand([folder], passed_over):
         first, *below = Path(photo).relative_to(folder).parts or (folder.name,)
         bare = Path(first.removesuffix(".bz2")).stem if named_as_photo(first) else first
         entries.append(Entry(first if below else bare, photo))
@@ -95,7 +88,8 @@ def read_entries(table: Path) -> list[tuple[Entry, Row]]:
         for column in ("person", "photo"):
             if not row.text(column):
                 raise row.fail(f"the {column} is missing; fill it in, or delete the row")
-        entries.append((Entry(row.text("person"), row.path("photo"), _landmarks(row)), row))
+        entry = Entry(row.text("person"), row.path("photo"), _landmarks(row), *_box(row))
+        entries.append((entry, row))
     if not entries:
         raise DataError(f"{table} has a header but no rows")
     return entries
@@ -113,7 +107,7 @@ def read_landmarks(table: Path) -> dict[Path, Landmarks]:
     return placed
 
 
-def entries_csv(entries: Iterable[Entry]) -> bytes:
+def entries_csv(entries: Iterable[Entry], *, boxes: bool = False) -> bytes:
     """The table that `read_entries` reads."""
 
     def cells(entry: Entry) -> Iterator[object]:
@@ -121,9 +115,20 @@ def entries_csv(entries: Iterable[Entry]) -> bytes:
         for name in _PLACED:
             placed = (entry.landmarks or {}).get(name)
             yield from (round(value, 2) for value in placed) if placed else ("", "")
+        if boxes:
+            yield from (*(entry.box or [""] * 4), entry.page)
 
     header = ["person", "photo", *(f"{name}_{axis}" for name in _PLACED for axis in "xy")]
+    header += [*_BOX, "box_page"] if boxes else []
     return csv_bytes(header, (list(cells(entry)) for entry in entries))
+
+
+def _box(row: Row) -> tuple[tuple[int, int, int, int] | None, int]:
+    sides = [round(side) for side in map(row.number, _BOX) if side is not None]
+    if len(sides) not in (0, 4):
+        raise row.fail(f"give all of {', '.join(_BOX)}, or none")
+    box = (sides[0], sides[1], sides[2], sides[3]) if sides else None
+    return box, round(row.number("box_page") or 1)
 
 
 def _landmarks(row: Row) -> Landmarks | None:

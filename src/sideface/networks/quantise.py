@@ -6,11 +6,12 @@ layer, as stock tools use, moves SFace's embedding to a cosine of 0.95; this kee
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+
+from sideface.core.arrays import Matrix
 
 
 def pointwise_convolutions(model: Any) -> list[Any]:
@@ -27,15 +28,15 @@ def pointwise_convolutions(model: Any) -> list[Any]:
     return [node for node in convolutions if list(node.input(1).get_shape())[2:] == [1, 1]]
 
 
-def quantise(model: Any, ranges: Mapping[str, NDArray[np.float32]]) -> None:
-    """`ranges[str(i)]` holds the lowest and highest input of each channel of convolution i."""
+def quantise(model: Any, ranges: Sequence[Matrix]) -> None:
+    """`ranges[i]` holds the lowest and highest input of each channel of convolution i."""
     from openvino import opset13 as ops
 
     def constant(values: Any, *shape: int) -> Any:
         return ops.constant(np.asarray(values, np.float32).reshape(shape))
 
     for number, node in enumerate(pointwise_convolutions(model)):
-        low, high = ranges[str(number)].astype(float)
+        low, high = ranges[number].astype(float)
         step = np.maximum(high - np.minimum(low, 0), 1e-6) / 255
         zero = np.round(np.minimum(low, 0) / step)
         limits = (constant(step * (zero + level), 1, -1, 1, 1) for level in (0, 255))

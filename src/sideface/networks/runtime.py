@@ -8,18 +8,20 @@ import hashlib
 import math
 import os
 import platform
+import re
 import sys
 import tempfile
 import threading
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import cv2
 import numpy as np
-import safetensors.numpy
 from numpy.typing import NDArray
 from platformdirs import user_cache_path
 
+from sideface.core.arrays import Matrix
 from sideface.core.errors import ModelError
 from sideface.core.pictures import Pixels
 from sideface.core.version import VERSION
@@ -66,12 +68,23 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def network_digest(path: Path) -> str:
+    """The SHA-256 of an ONNX file, and of the files beside it that hold its external data."""
+    data = path.read_bytes()
+    digest = hashlib.sha256(data)
+    # A tensor's `external_data` names its file in an entry with the key "location" (onnx.proto).
+    entries = re.finditer(rb"\n\x08location\x12([\x01-\x7f])", data)
+    for name in sorted({data[each.end() : each.end() + each[1][0]] for each in entries}):
+        digest.update(file_digest(path.parent / os.fsdecode(name)).encode())
+    return digest.hexdigest()
+
+
 class Network:
     """A network that takes 8-bit RGB pictures, and that many threads may call at once.
 
     Its first input gets (pixel - mean) / scale, channels first, in BGR order if `bgr`. With
     `exact`, it stays in float32 on a processor that has bfloat16. `taps` names inner tensors to
-    give after the network's own outputs. With the file of its value `ranges`, it also uses 8-bit
+    give after the network's own outputs. With the `ranges` of its values, it also uses 8-bit
     integers wherever it uses bfloat16.
     """
 
@@ -80,12 +93,12 @@ class Network:
         path: Path,
         digest: str,
         *,
-        mean: float = 0.0,
-        scale: float = 1.0,
+        mean: Sequence[float] = (0.0,),
+        scale: Sequence[float] = (1.0,),
         bgr: bool = False,
         exact: bool = False,
         taps: tuple[str, ...] = (),
-        ranges: Path | None = None,
+        ranges: Sequence[Matrix] = (),
     ) -> None:
         self.path, self.digest = path, digest
         self._edits = (mean, scale, taps)
@@ -133,8 +146,8 @@ class Network:
     def _load_or_compile(self, shape: tuple[int, ...]) -> Any:
         core, (device, settings) = _core(), self.settings()
         processor = core.get_property(device, "FULL_DEVICE_NAME")
-        ranges = self._ranges.read_bytes() if self._ranges and _has_integers(settings) else None
-        edits = (*self._edits, ranges and hashlib.sha256(ranges).hexdigest())
+        ranges = self._ranges if _has_integers(settings) else ()
+        edits = (*self._edits, hashlib.sha256(b"".join(r.tobytes() for r in ranges)).hexdigest())
         versions = (VERSION, openvino().__version__)
         recipe = (self.digest, shape, edits, settings, processor, _isa_caps(), versions)
         cached = cache_folder() / f"{hashlib.sha256(repr(recipe).encode()).hexdigest()[:32]}.blob"
@@ -145,7 +158,7 @@ class Network:
         try:
             model = self.read(shape)
             if ranges:
-                quantise(model, safetensors.numpy.load(ranges))
+                quantise(model, ranges)
             compiled = core.compile_model(model, device, settings)
         except RuntimeError as error:
             cause = str(error).strip().splitlines()[-1]
@@ -189,8 +202,8 @@ class Network:
         steps.input().tensor().set_element_type(ov.Type.u8).set_layout(ov.Layout("NHWC"))
         steps.input().model().set_layout(ov.Layout("NCHW"))
         convert = steps.input().preprocess().convert_element_type(ov.Type.f32)
-        if (mean, scale) != (0, 1):
-            convert.mean(mean).scale(scale)
+        if any(mean) or set(scale) != {1}:
+            convert.mean(np.resize(mean, 3).tolist()).scale(np.resize(scale, 3).tolist())
         return steps.build()
 
 

@@ -12,7 +12,7 @@ from sideface.core.geometry import NAMES, Points, Similarity
 
 EYE_DISTANCE = 0.53
 MEAN_EYE_TO_CHIN = 1.02
-"""From an eye to the chin in CFP's mean normalised frontal, for profiles with no known frontal."""
+"""From an eye to the chin, estimated from the average head, for profiles with no known frontal."""
 
 _LEFT_EYE, _EYE, _NOSE, _CHIN = map(NAMES.index, ("left_eye", "right_eye", "nose", "chin"))
 

@@ -1,7 +1,8 @@
-"""Bring descriptions of every view into one space, in which they compare by inner product."""
+"""Bring descriptors of every pose into one space, in which they compare by inner product."""
 
 from __future__ import annotations
 
+import functools
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,55 +11,38 @@ from numpy.typing import NDArray
 from sideface.core.arrays import Matrix, unit
 from sideface.kcca.kernels import Projection
 
-_POSE_SNAP = 0.05  # A share of a view too small to be worth computing.
+_POSE_SNAP = 0.05  # A share of a pose too small to be worth computing.
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Part:
-    """Some columns of a description, with a map for each view.
+    """Some columns of a descriptor, with a map for each pose.
 
-    A frontal probe gives the part `frontal_weight`, as it has less need of a bridge than a profile.
+    A frontal probe gives the part only `frontal_share` of its weight, as it has less need of a
+    bridge than a profile. `fitted` marks a part that `fit` added to an engine's own.
     """
 
     columns: NDArray[np.intp]
     frontal: Projection
     profile: Projection
     weight: float = 1.0
-    frontal_weight: float = 1.0
+    frontal_share: float = 1.0
+    fitted: bool = False
 
-    def __call__(self, rows: Matrix, turn: float, probe: bool) -> Matrix:
+    @property
+    def size(self) -> int:
+        return len(self.frontal.offset)
+
+    def __call__(self, rows: Matrix, turns: Matrix) -> Matrix:
         rows = rows.take(self.columns, axis=1)
-        shares = ((self.frontal, 1 - turn), (self.profile, turn))
-        mapped = sum(share * project(rows) for project, share in shares if share > _POSE_SNAP)
-        lighter = (1 - turn) * (self.weight - self.frontal_weight) if probe else 0
-        return unit(np.asarray(mapped)) * (self.weight - lighter)
+        mapped = np.zeros((len(rows), self.size), np.float32)
+        for project, shares in ((self.frontal, 1 - turns), (self.profile, turns)):
+            if (some := shares > _POSE_SNAP).any():
+                mapped[some] += shares[some, None] * project(rows[some])
+        return self.weight * unit(mapped)
 
 
-@dataclass(frozen=True)
-class Crowd:
-    """What people at large look like, so that a face gains nothing by resembling everybody.
-
-    scene: directions (columns) that tell only whether a photo is from a studio. They are removed.
-    studio: gives 0 for everyday photos and 1 for a studio's. Strangers in a studio still resemble
-        each other more than others do, so two studio photos pay `studio_penalty`.
-    spread: the second moments of probes. Each enrolled vector is scaled to score alike on them.
-    """
-
-    scene: Matrix
-    studio: Projection
-    studio_penalty: float
-    spread: Matrix
-
-    def __call__(self, rows: Matrix, probe: bool) -> Matrix:
-        studio = np.clip(self.studio(rows), 0, 1) * self.studio_penalty**0.5
-        rows = unit(rows - rows @ self.scene @ self.scene.T)
-        if probe:
-            return np.hstack([rows, -studio])
-        scale = np.sqrt(np.einsum("ij,ij->i", rows @ self.spread, rows))[:, None]
-        return np.hstack([rows / np.maximum(scale, 1e-6), studio])
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Bridge:
     """Parts side by side, at unit length: ranking by inner product is then Euclidean ranking.
 
@@ -66,20 +50,26 @@ class Bridge:
     """
 
     parts: tuple[Part, ...]
-    crowd: Crowd | None = None
-    weight: float = 1.0
 
     @property
     def size(self) -> int:
-        return sum(len(part.frontal.offset) for part in self.parts)
+        return sum(part.size for part in self.parts)
 
-    def project(self, rows: Matrix, turn: float, probe: bool) -> Matrix:
-        return unit(np.hstack([part(rows, turn, probe) for part in self.parts]))
+    @functools.cached_property
+    def frontal_shares(self) -> Matrix:
+        """Each column's."""
+        return np.concatenate([np.full(p.size, p.frontal_share, np.float32) for p in self.parts])
 
-    def finish(self, rows: Matrix, probe: bool) -> Matrix:
-        """From projected rows, or the mean of several photos' rows, to the vectors compared."""
-        rows = unit(rows)
-        return self.weight * (rows if self.crowd is None else self.crowd(rows, probe))
+    def __call__(self, rows: Matrix, turns: Matrix) -> Matrix:
+        return unit(np.hstack([part(rows, turns) for part in self.parts]))
+
+    def beside(self, parts: tuple[Part, ...]) -> Bridge:
+        """With these in place of any parts that were fitted before. Their weights are shares of
+        the length of the rest."""
+        own = [part for part in self.parts if not part.fitted]
+        length = sum(part.weight**2 for part in own) ** 0.5
+        more = (Part(p.columns, p.frontal, p.profile, p.weight * length, 1.0, True) for p in parts)
+        return Bridge((*own, *more))
 
 
 def plain_bridge(size: int) -> Bridge:

@@ -6,6 +6,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import NormalDist
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +16,11 @@ from sideface.core.errors import UsageError
 _LEAST_EXCEEDING = 20  # comparisons above the last threshold that is measured, not extended
 _KNOTS = 12
 _MORE_SPREAD = 1.1
+# Photos from one studio or one family album resemble each other. A large gallery shows that, and
+# the matcher takes it off; a small one cannot, so it is assumed. This many standard deviations
+# for a frontal probe and a profile hold London and FG-NET's old prints in line, on folds 1 and 2.
+# Half of them are left at this many people.
+_ONE_SOURCE, _ONE_SOURCE_FADES = (0.75, 0.6), 7
 
 
 @dataclass(frozen=True)
@@ -50,24 +56,36 @@ class Calibration:
 
     `mean` and `spread` are of strangers' inner products, by the probe's pose. `tails` is by the
     probe's pose and then the enrolled person's, and is None for a network never calibrated.
-    `typical_match` is the median score of two photos of one person.
+    `typical_match` is the median score of two photos of one person, if any such were seen.
+    Turns may be numbers or arrays.
     """
 
     mean: Sequence[float]
     spread: Sequence[float]
     tails: Sequence[Sequence[Tail]] | None = None
-    typical_match: float = 0.0
+    typical_match: float | None = None
 
-    def standardise(self, products: Matrix, turn: float) -> Matrix:
+    def standardise(self, products: Matrix, turn: Any) -> Matrix:
         return (products - _between(self.mean, turn)) / _between(self.spread, turn)
 
-    def threshold(self, fpir: float, people: int, turn: float, enrolled: float) -> float | None:
-        """The score that a stranger's best of `people` comparisons passes with chance `fpir`."""
+    def threshold(self, fpir: float, people: int, turn: Any, enrolled_turn: Any) -> Any:
+        """The score that a stranger's best of `people` comparisons passes with chance `fpir`.
+
+        No score passes that of a network that was never calibrated.
+        """
         if self.tails is None:
-            return None
-        chance = -math.expm1(math.log1p(-fpir) / max(people, 1))
-        by_probe = [_between([t.score_at(chance) for t in row], enrolled) for row in self.tails]
-        return _between(by_probe, turn)
+            return math.inf + turn + enrolled_turn
+        people = max(people, 1)
+        chance = -math.expm1(math.log1p(-fpir) / people)
+        rows = [_between([t.score_at(chance) for t in row], enrolled_turn) for row in self.tails]
+        caution = (
+            _between(_ONE_SOURCE, turn) * (_ONE_SOURCE_FADES - 1) / (_ONE_SOURCE_FADES - 2 + people)
+        )
+        return _between(rows, turn) + caution
+
+
+def strictest(*tails: Tail) -> Tail:
+    return max(tails, key=lambda tail: tail.score_at(1e-4))
 
 
 def check_fpir(fpir: float) -> float:
@@ -76,12 +94,7 @@ def check_fpir(fpir: float) -> float:
     return fpir
 
 
-def turn_of(yaw: float) -> float:
-    """How much of a profile a face is: 0 up to 15° of yaw, rising evenly to 1 at 70°."""
-    return min(max((abs(yaw) - 15) / 55, 0.0), 1.0)
-
-
-def _between(pair: Sequence[float], turn: float) -> float:
+def _between(pair: Sequence[Any], turn: Any) -> Any:
     return pair[0] + turn * (pair[1] - pair[0])
 
 

@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from sideface.core.arrays import Matrix
 from sideface.core.defaults import DEFAULT_FPIR, DEFAULT_TOP
+from sideface.core.described import DescribedFace
 from sideface.core.errors import UsageError
-from sideface.core.faces import Candidate, Face, Identification
-from sideface.recognition.calibration import Calibration, check_fpir, turn_of
+from sideface.core.faces import Candidate, Decision, Identification
+from sideface.recognition.calibration import check_fpir
 from sideface.recognition.roster import Roster
+from sideface.recognition.scorer import Scorer
 
 BELOW_THRESHOLD = "no enrolled person is alike enough"
 AMBIGUOUS = "two enrolled people fit about equally"
 TAKEN = "another face in the photo fits this name better"
+REJECTED = "this match was rejected on the page"
 EMPTY = "nobody is enrolled"
 UNCALIBRATED = "this network has no threshold yet; run `sideface calibrate`"
 
@@ -25,26 +29,17 @@ _TIE = 0.2
 _DOUBT = 0.6
 _OUTLIER = 3.0
 _COHORT_PRIOR = 3  # The gallery's own level counts half once this many people show it.
+_BEYOND_DOUBT = 1e-3  # of the rate at which strangers are named
+
+_UNDECIDED = Decision()
 
 
-@dataclass(frozen=True)
-class Probe:
-    """A face to be named. `glance` is its vector from one crop; `study()` gives a better one.
-
-    `flaw` says why the face cannot be judged, if so.
-    """
-
-    face: Face
-    flaw: str | None
-    glance: Matrix
-    study: Callable[[], Matrix]
-
-
-def gallery_level(cohort_scores: Matrix) -> Matrix:
+def cohort_level(cohort_scores: Matrix) -> Matrix:
     """How much better than strangers at large the gallery as a whole fits a probe, if at all.
 
-    People of one studio, family or village all resemble each other. The best and worst scores
-    (last axis) are left out, so that the probe's own person does not count against them.
+    People of one studio, family or village resemble each other in ways that no population knows.
+    The best and worst scores (last axis) are left out, so that the probe's own person does not
+    count against them.
     """
     if cohort_scores.shape[-1] < 3:
         return np.zeros(cohort_scores.shape[:-1])
@@ -58,7 +53,7 @@ class Matcher:
     """`fpir` is the share of strangers who may get a name."""
 
     roster: Roster
-    calibration: Calibration
+    scorer: Scorer
     fpir: float = DEFAULT_FPIR
     top: int = DEFAULT_TOP
 
@@ -67,57 +62,70 @@ class Matcher:
         if self.top < 1:
             raise UsageError(f"top must be at least 1; got {self.top}")
 
-    def identify(self, probes: Sequence[Probe]) -> list[Identification]:
-        """Name the faces of one photo. No name goes to two faces on one page."""
-        results = [self.judge(probe) for probe in probes]
-        given: set[tuple[int, str]] = set()
-        named = [(i, r.match) for i, r in enumerate(results) if r.match is not None]
-        for i, name in sorted(named, key=lambda each: -results[each[0]].candidates[0].score):
-            if (results[i].page, name) in given:
-                results[i] = results[i].unnamed(TAKEN)
-            given.add((results[i].page, name))
+    def identify(
+        self, probes: Sequence[DescribedFace], decisions: Sequence[Decision] = ()
+    ) -> list[Identification]:
+        """Name the faces of one photo. A name goes to a second face on a page, as in a collage,
+        only if that face is beyond doubt."""
+        decisions = decisions or [_UNDECIDED] * len(probes)
+        results = list(map(self.judge, probes, decisions))
+        given: set[tuple[int, str | None]] = set()
+        named = [i for i, result in enumerate(results) if result.match]
+        for i in sorted(named, key=lambda i: (not decisions[i].person, -results[i].score)):
+            result, key = results[i], (results[i].page, results[i].match)
+            is_second = key in given and not decisions[i].person
+            if is_second and result.score < self._threshold(result.turn, 0, _BEYOND_DOUBT):
+                results[i] = result.unnamed(TAKEN)
+            given.add(key)
         return results
 
-    def judge(self, probe: Probe) -> Identification:
-        """Name one face, spending more crops on it only if the first leaves doubt."""
-        turn = turn_of(probe.face.yaw)
-        candidates, threshold = self.rank(probe.glance, turn)
-        if candidates and not probe.flaw:
-            near_threshold = threshold is not None and abs(candidates[0].score - threshold) < _DOUBT
-            if near_threshold or _lead(candidates) < _DOUBT:
-                candidates, threshold = self.rank(probe.study(), turn)
+    def judge(self, probe: DescribedFace, decision: Decision = _UNDECIDED) -> Identification:
+        """Name one face, refining its template only if the first leaves doubt."""
+        ranked, left, threshold = self.rank(probe, decision.rejected)
+        doubtful = left and min(abs(left[0].score - threshold), _lead(left)) < _DOUBT
+        if doubtful and probe.refine and not probe.flaw:
+            ranked, left, threshold = self.rank(probe.refined(), decision.rejected)
 
-        if not candidates:
+        if decision.person:
+            reason = ""
+        elif not ranked:
             reason = EMPTY
         elif probe.flaw:
             reason = probe.flaw
-        elif threshold is None:
+        elif threshold == math.inf:
             reason = UNCALIBRATED
-        elif candidates[0].score < threshold:
-            reason = BELOW_THRESHOLD
+        elif not left or left[0].score < threshold:
+            reason = REJECTED if ranked[0].person in decision.rejected else BELOW_THRESHOLD
         else:
-            reason = AMBIGUOUS if _lead(candidates) < _TIE else ""
+            reason = AMBIGUOUS if _lead(left) < _TIE else ""
         return Identification(
             **probe.face.fields,
-            match=None if reason else candidates[0].person,
+            match=None if reason else decision.person or left[0].person,
             reason=reason or None,
-            threshold=threshold,
-            candidates=candidates[: self.top],
+            threshold=None if threshold == math.inf else threshold,
+            candidates=ranked[: self.top],
         )
 
-    def rank(self, vector: Matrix, turn: float) -> tuple[list[Candidate], float | None]:
-        """The best candidates, at least two if there are, and the threshold for the first."""
-        hits = self.roster.nearest(vector, max(self.top, 2))
+    def rank(
+        self, probe: DescribedFace, rejected: frozenset[str] = frozenset()
+    ) -> tuple[list[Candidate], list[Candidate], float]:
+        """The best candidates; those of them not `rejected`, at least two if there are; and the
+        threshold for the first of these."""
+        (vector,), turn = self.scorer.probe_vectors([probe]), probe.face.turn
+        hits = self.roster.nearest(vector, max(self.top, 2 + len(rejected)))
         if not hits.people:
-            return [], self._threshold(turn, 0.0)
-        level = gallery_level(self.calibration.standardise(self.roster.cohort @ vector, turn))
-        scores = self.calibration.standardise(hits.products.astype(float), turn) - level
-        candidates = map(Candidate, hits.people, scores.round(4).tolist())
-        return list(candidates), self._threshold(turn, hits.turns[0])
+            return [], [], self._threshold(turn, 0.0)
+        standardise = self.scorer.calibration.standardise
+        level = cohort_level(standardise(self.roster.cohort @ vector, turn))
+        scores = standardise(hits.products.astype(float), turn) - level
+        ranked = list(map(Candidate, hits.people, scores.round(4).tolist()))
+        places = [i for i, person in enumerate(hits.people) if person not in rejected]
+        enrolled_turn = hits.turns[places[0] if places else 0]
+        return ranked, [ranked[i] for i in places], self._threshold(turn, enrolled_turn)
 
-    def _threshold(self, turn: float, enrolled: float) -> float | None:
-        threshold = self.calibration.threshold(self.fpir, self.roster.size, turn, enrolled)
-        return None if threshold is None else round(threshold, 4)
+    def _threshold(self, turn: float, enrolled_turn: float, share: float = 1.0) -> float:
+        threshold = self.scorer.calibration.threshold
+        return round(float(threshold(share * self.fpir, self.roster.size, turn, enrolled_turn)), 4)
 
 
 def _lead(candidates: Sequence[Candidate]) -> float:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import functools
 import hashlib
 import json
@@ -10,71 +9,80 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
+import msgspec
 import numpy as np
 import safetensors.numpy
 from numpy.typing import NDArray
 
-from sideface.core.errors import ModelError
-from sideface.kcca.kernels import Kernel, Projection
-from sideface.recognition.bridge import Bridge, Crowd, Part
-from sideface.recognition.calibration import Calibration, Tail
+from sideface.recognition.bridge import Bridge
+from sideface.recognition.calibration import Calibration
+from sideface.recognition.network_describer import OwnNetwork, SFace
+from sideface.recognition.paper_describer import Paper
+from sideface.recognition.population import Population
 
-FORMAT = 1
+FORMAT = 2
 MAX_BYTES = 2**28
+
+Arrays = dict[str, NDArray[Any]]
 
 _DESCRIPTION, _CHECKSUM = "sideface", "checksum"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Model:
-    """Everything that makes an engine, apart from a pretrained network's own weights.
+    """Everything that makes an engine, apart from the landmarker and the pretrained weights.
 
-    `fitted_on` holds four bytes of each training photo's hash (and, for public sets, of
-    each person's number), so that an evaluation can tell when
-    it meets them. `note` is what the user should be told when the model is used.
+    `fitted_on` holds four bytes of each training photo's hash (and, for public sets, of each
+    person's number), so that an evaluation can tell when it meets them. `note` is what the user
+    should be told when the model is used. The fields' names, down to the last part's, and the
+    describers' tags are the file's format.
     """
 
-    recipe: dict[str, Any]
-    bridges: tuple[Bridge, ...]
-    calibration: Calibration
+    describer: SFace | OwnNetwork | Paper
+    bridge: Bridge
+    population: Population | None = None
+    calibration: Calibration = field(default_factory=lambda: Calibration((0, 0), (1, 1)))
     fitted_on: NDArray[np.int64] = field(default_factory=lambda: np.zeros(0, np.int64))
     note: str = ""
 
     @functools.cached_property
-    def fingerprint(self) -> str:
-        """Equal for two models exactly when their templates can be compared."""
-        arrays: dict[str, NDArray[Any]] = {}
-        recipe = {key: value for key, value in self.recipe.items() if key != "path"}
-        return _digest(_flattened([recipe, self.bridges], arrays), arrays)[:16]
+    def template_digest(self) -> str:
+        """Of the parts that shape a template. Where a network's file lies is not among them."""
+        arrays: Arrays = {}
+        describer, bridge = _flattened((self.describer, self.bridge), arrays)
+        return _digest([{**describer, "path": ""}, bridge], arrays)
+
+    @functools.cached_property
+    def population_digest(self) -> str:
+        """Of what, beside their templates, shapes people's vectors."""
+        arrays: Arrays = {}
+        return _digest(_flattened(self.population, arrays), arrays)
 
     def has_seen(self, digests: Iterable[str]) -> bool:
         """Two must agree, as one of thousands of short hashes may do so by chance."""
         return len(np.intersect1d(photo_marks(digests), self.fitted_on)) > 1
 
     def to_bytes(self) -> bytes:
-        arrays: dict[str, NDArray[Any]] = {}
+        arrays: Arrays = {}
         description = {"format": FORMAT, "model": _flattened(self, arrays)}
         texts = {_DESCRIPTION: json.dumps(description), _CHECKSUM: _digest(description, arrays)}
         arrays |= {key: np.frombuffer(text.encode(), np.uint8) for key, text in texts.items()}
         return safetensors.numpy.save(arrays)
 
     @staticmethod
-    def from_bytes(data: bytes, name: str) -> Model:
-        try:
-            arrays = safetensors.numpy.load(data)
-            description = json.loads(arrays.pop(_DESCRIPTION).tobytes())
-            if description["format"] > FORMAT:
-                raise ModelError(f"{name} was made by a newer sideface; upgrade sideface")
-            if arrays.pop(_CHECKSUM).tobytes().decode() != _digest(description, arrays):
-                raise ModelError(f"{name} is damaged; copy it again, or fit it again")
-            return _rebuilt(description["model"], arrays)
-        except ModelError:
-            raise
-        except Exception as error:  # Any other file fails in some way of its own.
-            raise ModelError(
-                f"{name} is damaged, or is not a model made by `sideface fit` or `sideface "
-                "calibrate`. An engine is sface, paper, such a model, or a network named *.onnx"
-            ) from error
+    def of(description: Any, arrays: Arrays) -> Model:
+        return msgspec.convert(description, Model, dec_hook=lambda _, named: arrays[named["array"]])
+
+
+def unpacked(data: bytes) -> tuple[int, Any, Arrays]:
+    """A file's format, description and arrays. Raises some error if it is not a whole model."""
+    arrays = safetensors.numpy.load(data)
+    description = json.loads(arrays.pop(_DESCRIPTION).tobytes())
+    if description["format"] > FORMAT:
+        return description["format"], None, {}
+    if arrays.pop(_CHECKSUM).tobytes().decode() != _digest(description, arrays):
+        raise ValueError("wrong checksum")
+    return description["format"], description["model"], arrays
 
 
 def person_digest(layout: str, person: str) -> str:
@@ -86,42 +94,23 @@ def photo_marks(digests: Iterable[str]) -> NDArray[np.int64]:
     return np.array([int(digest[:8], 16) for digest in digests], np.int64)
 
 
-# The only classes that a file can name. Their names and fields are part of the format.
-_CLASSES = {
-    cls.__name__: cls for cls in (Model, Bridge, Part, Crowd, Projection, Kernel, Calibration, Tail)
-}
+def _flattened(value: Any, arrays: Arrays) -> Any:
+    """`value` as JSON, with its arrays moved into `arrays`: once each, however often they occur."""
+    keys: dict[int, str] = {}
 
-
-def _flattened(value: Any, arrays: dict[str, NDArray[Any]]) -> Any:
-    """`value` as JSON, with its arrays moved into `arrays`."""
-    if isinstance(value, np.ndarray):
-        key = str(len(arrays))
+    def moved(array: NDArray[Any]) -> Any:
+        if np.ndim(array) == 0:
+            return array.item()
+        key = keys.setdefault(id(array), str(len(keys)))
         arrays[key] = np.ascontiguousarray(
-            value, np.float32 if value.dtype.kind == "f" else np.int64
+            array, np.float32 if array.dtype.kind == "f" else np.int64
         )
         return {"array": key}
-    if dataclasses.is_dataclass(value):
-        fields = {
-            f.name: _flattened(getattr(value, f.name), arrays) for f in dataclasses.fields(value)
-        }
-        return {"class": type(value).__name__, "fields": fields}
-    if isinstance(value, tuple | list):
-        return [_flattened(item, arrays) for item in value]
-    return value
+
+    return msgspec.to_builtins(value, enc_hook=moved)
 
 
-def _rebuilt(value: Any, arrays: dict[str, NDArray[Any]]) -> Any:
-    if isinstance(value, list):
-        return tuple(_rebuilt(item, arrays) for item in value)
-    if isinstance(value, dict) and "array" in value:
-        return arrays[value["array"]]
-    if isinstance(value, dict) and "class" in value:
-        fields = {name: _rebuilt(item, arrays) for name, item in value["fields"].items()}
-        return _CLASSES[value["class"]](**fields)
-    return value
-
-
-def _digest(description: Any, arrays: dict[str, NDArray[Any]]) -> str:
+def _digest(description: Any, arrays: Arrays) -> str:
     digest = hashlib.sha256(json.dumps(description, sort_keys=True).encode())
     for key in sorted(arrays):
         digest.update(str(arrays[key].shape).encode())

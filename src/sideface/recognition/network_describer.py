@@ -6,8 +6,8 @@ import cmath
 import functools
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import cv2
 import numpy as np
@@ -19,121 +19,165 @@ from sideface.core.faces import Face
 from sideface.core.geometry import Similarity
 from sideface.core.pictures import Picture, Pixels
 from sideface.networks.downloads import SFACE
-from sideface.networks.runtime import Network, file_digest, inspect_network
-from sideface.recognition.calibration import turn_of
+from sideface.networks.runtime import Network, Output, inspect_network, network_digest
+from sideface.recognition.describer import Capabilities, Describer
 from sideface.recognition.restore import restored
 
-# Where the head lies in a 112-pixel crop: pixels in a face unit, the origin's x and y, and degrees
-# of tilt. The frontal agrees with ArcFace's five-point template. The profile, with its nose to the
-# right, is the best of a search: SFace misses twice as often when it is 10 pixels off.
-FRONTAL_CROP = (67.0, 55.5, 50.5, 0.0)
-PROFILE_CROP = (68.0, 33.5, 50.2, 1.5)
-# Each look: whether it is mirrored, more pixels in a face unit, and more degrees of tilt.
-LOOKS = ((False, 0.0, 0.0), (True, 0.0, 0.0), (False, -4.0, 3.0), (True, 4.0, -3.0))
-# Rows of SFace's last 7 × 7 feature map: brow and eyes, nose and cheeks, mouth and chin.
-BANDS = ((0, 3), (3, 5), (5, 7))
-
-RANGES = "sface-ranges.safetensors"
-
 _CROP = 112
-_SFACE_MAP, _SFACE_SIZE, _SFACE_CHANNELS = "conv_14_relu", 128, 1024
+_SFACE_MAP, _SFACE_CHANNELS = "conv_14_relu", 1024
 
 
-def sface_recipe() -> dict[str, Any]:
-    return {"kind": "sface", "sha256": SFACE.sha256, "bands": BANDS, **_alignment()}
+@dataclass(frozen=True)
+class Alignment:
+    """Where the head lies in a 112-pixel crop.
 
+    frontal, profile: pixels in a face unit, the origin's x and y, and degrees of tilt. The frontal
+        agrees with ArcFace's five-point template. The profile, with its nose to the right, is the
+        best of a search on CFP: SFace misses twice as often when it is 10 pixels off.
+    variants: for each, whether it is mirrored, more pixels in a face unit, and more tilt.
+    """
 
-def onnx_recipe(path: Path, *, bgr: bool) -> dict[str, Any]:
-    """For an ArcFace-style network, which takes (pixel − 127.5) / 127.5 unless it scales its input
-    itself. InsightFace's take RGB and AdaFace's BGR; the file does not tell which."""
-    if not path.is_file():
-        raise ModelError(f"{path} does not exist; check the path")
-    side, size, scales_itself = inspect_network(path)
-    return {
-        "kind": "onnx",
-        "path": str(path.resolve()),
-        "sha256": file_digest(path),
-        "input": {"mean": 0.0, "scale": 1.0} if scales_itself else {"mean": 127.5, "scale": 127.5},
-        "bgr": bgr,
-        "side": side,
-        "size": size,
-        **_alignment(),
-    }
+    frontal: tuple[float, ...] = (67.0, 55.5, 50.5, 0.0)
+    profile: tuple[float, ...] = (68.0, 33.5, 50.2, 1.5)
+    variants: tuple[tuple[bool, float, float], ...] = (
+        *((False, 0.0, 0.0), (True, 0.0, 0.0)),
+        *((False, -4.0, 3.0), (True, 4.0, -3.0)),
+    )
 
-
-def _alignment() -> dict[str, Any]:
-    return {"frontal": FRONTAL_CROP, "profile": PROFILE_CROP, "looks": LOOKS, "restore": True}
-
-
-class DeepDescriber:
-    """Region 0 is the embedding, at unit length. SFace's regions 1 to 3 are the means of bands of
-    its last feature map, which keep traits that its 128 outputs drop."""
-
-    def __init__(self, recipe: dict[str, Any], weights: Path) -> None:
-        self.recipe, self._weights = recipe, weights
-        self.looks = len(recipe["looks"])
-        bands = recipe.get("bands", ())
-        self.regions = tuple(range(1, len(bands) + 1)) or (0,)
-        self._size = recipe.get("size", _SFACE_SIZE)
-        self._pooling = np.zeros((len(bands), 7, 7), np.float32)
-        for band, (top, bottom) in zip(self._pooling, bands, strict=True):
-            band[top:bottom] = 1 / band[top:bottom].size
-
-    @functools.cached_property
-    def network(self) -> Network:
-        recipe = self.recipe
-        if recipe["kind"] == "sface":
-            return Network(
-                SFACE.path(), SFACE.sha256, taps=(_SFACE_MAP,), ranges=self._weights / RANGES
-            )
-        path = Path(recipe["path"])
-        if not path.is_file() or file_digest(path) != recipe["sha256"]:
-            raise ModelError(
-                f"the network {path} is missing or has changed; put it back, or give the gallery "
-                "its new place or another engine with `sideface rebuild GALLERY --engine FILE`"
-            )
-        # An unknown network may overflow or drift in bfloat16.
-        return Network(path, recipe["sha256"], bgr=recipe["bgr"], exact=True, **recipe["input"])
-
-    def load_ahead(self) -> None:
-        side = self.recipe.get("side", _CROP)
-        self.network.load_ahead((side, side, 3))
-
-    def columns(self, regions: Sequence[int]) -> NDArray[np.intp]:
-        edges = [0, *(self._size + _SFACE_CHANNELS * np.arange(len(self._pooling) + 1))]
-        return np.concatenate([np.arange(edges[n], edges[n + 1]) for n in regions])
-
-    def turn(self, face: Face) -> float:
-        return turn_of(face.yaw)
-
-    def describe(self, picture: Picture, face: Face, look: int) -> Matrix:
-        return self.describe_crop(self.crop(picture, face, look))
-
-    def describe_crop(self, crop: Pixels) -> Matrix:
-        outputs = self.network(restored(crop) if self.recipe["restore"] else crop)
-        embedding = outputs[0].ravel()
-        length = float(np.linalg.norm(embedding))
-        if not 0 < length < math.inf:
-            raise ModelError(f"{self.network.path} gives no usable embedding; check its export")
-        parts = [embedding / length]
-        if len(self._pooling):
-            cells = outputs[-1].reshape(_SFACE_CHANNELS, -1)
-            parts.append((self._pooling.reshape(-1, cells.shape[1]) @ cells.T).ravel())
-        return np.concatenate(parts)[None]
-
-    def crop(self, picture: Picture, face: Face, look: int) -> Pixels:
-        """The aligned face, with the nose to the right unless the look is a mirrored one."""
-        mirrored, more_unit, more_tilt = self.recipe["looks"][look]
+    def crop(self, picture: Picture, face: Face, variant: int, side: int = _CROP) -> Pixels:
+        """The aligned face, with the nose to the right unless the variant is a mirrored one."""
+        mirrored, more_unit, more_tilt = self.variants[variant]
         share = math.sin(math.radians(abs(face.yaw)))
-        frontal, profile = self.recipe["frontal"], self.recipe["profile"]
-        unit, x, y, tilt = (a + share * (b - a) for a, b in zip(frontal, profile, strict=True))
+        ends = zip(self.frontal, self.profile, strict=True)
+        unit, x, y, tilt = (a + share * (b - a) for a, b in ends)
         tilt += more_tilt
         if face.yaw < 0:
             x, tilt = _CROP - 1 - x, -tilt
-        side = self.recipe.get("side", _CROP)
         to_crop = Similarity(side / _CROP, 0) @ Similarity(
             cmath.rect(unit + more_unit, math.radians(tilt)), complex(x, y - 0.4 * more_unit)
         )
         # The border stays black: a grey or smeared one costs SFace a quarter more misses.
         crop = picture.warp(face.frame @ to_crop.inverse, side, side)
         return np.asarray(cv2.flip(crop, 1), np.uint8) if (face.yaw < 0) != mirrored else crop
+
+
+class NetworkDescriber(Describer, frozen=True, kw_only=True):
+    """Region 0 is the embedding, of `size` numbers at unit length, from a crop `side` wide."""
+
+    capabilities = Capabilities(uses_detector=True, has_embedding=True)
+
+    sha256: str
+    side: int = _CROP
+    size: int = 128
+    alignment: Alignment = Alignment()
+
+    @functools.cached_property
+    def network(self) -> Network:
+        raise NotImplementedError
+
+    @property
+    def variants(self) -> int:
+        return len(self.alignment.variants)
+
+    @property
+    def regions(self) -> tuple[int, ...]:
+        return (0,)
+
+    def columns(self, regions: Sequence[int]) -> NDArray[np.intp]:
+        ends = [self.size + _SFACE_CHANNELS * region for region in regions]
+        return np.concatenate(
+            [np.arange(end - _SFACE_CHANNELS if end > self.size else 0, end) for end in ends]
+        )
+
+    def prepare(self) -> None:
+        self.network.load_ahead((self.side, self.side, 3))
+
+    def describe(self, picture: Picture, face: Face, variant: int = 0) -> Matrix:
+        return self.describe_crop(self.alignment.crop(picture, face, variant, self.side))
+
+    def describe_crop(self, crop: Pixels) -> Matrix:
+        outputs = self.network(restored(crop))
+        embedding = outputs[0].ravel()
+        length = float(np.linalg.norm(embedding))
+        if not 0 < length < math.inf:
+            raise ModelError(f"{self.network.path} gives no usable embedding; check its export")
+        return np.concatenate([embedding / length, *self._other_regions(outputs)])[None]
+
+    def _other_regions(self, outputs: list[Output]) -> Sequence[Matrix]:
+        return ()
+
+
+class SFace(NetworkDescriber, frozen=True, kw_only=True, tag="sface"):
+    """Regions 1 to 3 are the means of `bands` of rows of its last 7 × 7 feature map: brow and
+    eyes, nose and cheeks, mouth and chin. They keep traits that its 128 outputs drop.
+
+    `ranges` are of its inner values, for 8-bit arithmetic.
+    """
+
+    sha256: str = SFACE.sha256
+    bands: tuple[tuple[int, int], ...] = ((0, 3), (3, 5), (5, 7))
+    ranges: tuple[Matrix, ...] = ()
+
+    @functools.cached_property
+    def network(self) -> Network:
+        return Network(SFACE.path(), self.sha256, taps=(_SFACE_MAP,), ranges=self.ranges)
+
+    @property
+    def regions(self) -> tuple[int, ...]:
+        return tuple(range(1, len(self.bands) + 1))
+
+    @functools.cached_property
+    def _pooling(self) -> Matrix:
+        pooling = np.zeros((len(self.bands), 7, 7), np.float32)
+        for band, (top, bottom) in zip(pooling, self.bands, strict=True):
+            band[top:bottom] = 1 / band[top:bottom].size
+        return pooling.reshape(len(self.bands), -1)
+
+    def _other_regions(self, outputs: list[Output]) -> Sequence[Matrix]:
+        return list(self._pooling @ outputs[-1].reshape(_SFACE_CHANNELS, -1).T)
+
+
+class OwnNetwork(NetworkDescriber, frozen=True, kw_only=True, tag="onnx"):
+    """A user's ArcFace-style network. It gets (pixel − mean) / scale, each given as one number or
+    as one for each of its channels."""
+
+    path: str
+    bgr: bool
+    mean: tuple[float, ...]
+    scale: tuple[float, ...]
+
+    @classmethod
+    def read(
+        cls, path: Path, bgr: bool, mean: tuple[float, ...] = (), scale: tuple[float, ...] = ()
+    ) -> OwnNetwork:
+        """Unless told, it gets pixels from −1 to 1, or as they are if it scales them itself."""
+        if not path.is_file():
+            raise ModelError(f"{path} does not exist; check the path")
+        side, size, scales_itself = inspect_network(path)
+        as_they_are = scales_itself or bool(mean or scale)
+        return cls(
+            path=str(path.resolve()),
+            sha256=network_digest(path),
+            side=side,
+            size=size,
+            bgr=bgr,
+            mean=mean or (0.0 if as_they_are else 127.5,),
+            scale=scale or (1.0 if as_they_are else 127.5,),
+        )
+
+    @functools.cached_property
+    def network(self) -> Network:
+        path = Path(self.path)
+        try:
+            is_same = network_digest(path) == self.sha256
+        except OSError:
+            is_same = False
+        if not is_same:
+            raise ModelError(
+                f"the network {path} is missing or has changed; put it back, or give the gallery "
+                "its new place or another engine with `sideface rebuild GALLERY --engine FILE`"
+            )
+        # An unknown network may overflow or drift in bfloat16.
+        return Network(
+            path, self.sha256, bgr=self.bgr, exact=True, mean=self.mean, scale=self.scale
+        )

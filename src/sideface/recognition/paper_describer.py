@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import dataclasses
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,21 +19,23 @@ from sideface.paper.descriptor import (
     region_columns,
 )
 from sideface.paper.normalise import MEAN_EYE_TO_CHIN
+from sideface.recognition.describer import Capabilities, Describer
 
 
-def paper_recipe(settings: Settings) -> dict[str, Any]:
-    return {"kind": "paper", "settings": dataclasses.asdict(settings)}
-
-
-class PaperDescriber:
+class Paper(Describer, frozen=True, tag="paper"):
     """Row 0 is the half that a left profile shows, and row 1 the other half, mirrored."""
 
-    looks = 1
-    regions = regions.ALL
+    capabilities = Capabilities(uses_detector=False, has_embedding=False)
 
-    def __init__(self, recipe: dict[str, Any]) -> None:
-        self.recipe = recipe
-        self.settings = Settings(**recipe["settings"])
+    settings: Settings
+
+    @property
+    def regions(self) -> tuple[int, ...]:
+        return tuple(regions.ALL)
+
+    @property
+    def region_groups(self) -> Sequence[Sequence[int]]:
+        return [(1, 4), *regions.PARTS.values()]
 
     def columns(self, regions: Sequence[int]) -> NDArray[np.intp]:
         return region_columns(regions, self.settings.region_size)
@@ -44,7 +44,7 @@ class PaperDescriber:
         """The paper knows two views only. A three-quarter view is nearer the profile."""
         return float(face.view != "frontal")
 
-    def describe(self, picture: Picture, face: Face, look: int = 0) -> Matrix:
+    def describe(self, picture: Picture, face: Face, variant: int = 0) -> Matrix:
         rows = np.full((2, len(self.regions) * self.settings.region_size), np.nan, np.float32)
         for row, half in self.halves(picture, face).items():
             rows[row] = describe_half(half, self.settings)

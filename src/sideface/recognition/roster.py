@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import functools
-import hashlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 
-from sideface.core.arrays import Matrix
-
-COHORT_SIZE = 256
+from sideface.core.arrays import Matrix, best
+from sideface.core.described import pooled
+from sideface.core.names import COHORT_SIZE, cohort_key
+from sideface.recognition.scorer import Faces, Scorer
 
 
 @dataclass(frozen=True)
@@ -31,22 +30,9 @@ class Roster(Protocol):
 
     @property
     def cohort(self) -> Matrix:
-        """The vectors of the COHORT_SIZE people with the lowest lots: a sample of the gallery."""
+        """The vectors of the COHORT_SIZE people with the lowest keys: a sample of the gallery."""
 
     def nearest(self, vector: Matrix, count: int) -> Hits: ...
-
-
-def lot_of(person: str) -> int:
-    """A random-looking number that depends on neither the store nor the order of enrolment."""
-    return int.from_bytes(hashlib.blake2b(person.encode(), digest_size=7).digest())
-
-
-def best(products: Matrix, count: int) -> NDArray[np.intp]:
-    """The places of the `count` largest values, largest first."""
-    if count >= len(products):
-        return np.argsort(-products, kind="stable")
-    places = np.sort(np.argpartition(-products, count)[:count])
-    return places[np.argsort(-products[places], kind="stable")]
 
 
 @dataclass(frozen=True)
@@ -57,6 +43,12 @@ class ArrayRoster:
     vectors: Matrix
     turns: Sequence[float]
 
+    @classmethod
+    def of(cls, scorer: Scorer, people: Mapping[str, Faces]) -> ArrayRoster:
+        faces = [pooled(own) for own in people.values()]
+        vectors = scorer.enrolled_vectors(faces) if faces else np.zeros((0, 0))
+        return cls(list(people), vectors, [each.face.turn for each in faces])
+
     @property
     def size(self) -> int:
         return len(self.people)
@@ -65,7 +57,7 @@ class ArrayRoster:
     def cohort(self) -> Matrix:
         if self.size <= COHORT_SIZE:
             return self.vectors
-        return self.vectors[np.argsort([lot_of(name) for name in self.people])[:COHORT_SIZE]]
+        return self.vectors[np.argsort([cohort_key(name) for name in self.people])[:COHORT_SIZE]]
 
     def nearest(self, vector: Matrix, count: int) -> Hits:
         if not self.people:

@@ -2,26 +2,17 @@
 
 from __future__ import annotations
 
-import dataclasses
-
-import numpy as np
-
-from sideface.core.arrays import Matrix
 from sideface.core.defaults import DEFAULT_FPIR
 from sideface.core.errors import FaceError, PhotoError
 from sideface.core.faces import Face, Landmarks, Verification
-from sideface.detection.locator import main_face
-from sideface.detection.quality import flaw_of
+from sideface.core.pictures import Picture
+from sideface.detection.prominence import main_face
 from sideface.media.photos import Photo, PhotoLike
 from sideface.media.sources import label_of
-from sideface.recognition.calibration import turn_of
-from sideface.recognition.engine import Engine
+from sideface.recognition.engine import PROBE_VARIANTS, Engine
 from sideface.recognition.loading import EngineLike, load_engine
 from sideface.recognition.matcher import BELOW_THRESHOLD, Matcher
 from sideface.recognition.roster import ArrayRoster
-
-Described = tuple[Matrix, Face, str | None]
-"""A face's looks, the face, and its flaw if it has one."""
 
 
 def locate_faces(
@@ -41,31 +32,25 @@ def verify(
     fpir: float = DEFAULT_FPIR,
     landmarks: tuple[Landmarks | None, Landmarks | None] = (None, None),
 ) -> Verification:
-    """Whether the main faces are of one person. A share `fpir` of different people passes."""
+    """Whether the main faces are of one person. A share `fpir` of different people passes.
+
+    One is identified in a gallery of the other: the more frontal, whichever came first.
+    """
     engine = load_engine(engine)
-    a, b = (_described(engine, *each) for each in zip((first, second), landmarks, strict=True))
-    return compare(engine, a, b, fpir)
-
-
-def compare(engine: Engine, first: Described, second: Described, fpir: float) -> Verification:
-    """Identify one face in a gallery of the other: the more frontal, whichever came first."""
-    (looks, face, flaw), probe = sorted((first, second), key=lambda d: (abs(d[1].yaw), d[1].box))
-    roster = ArrayRoster(
-        [""], np.array([engine.pool([engine.templates(looks, face)])]), [turn_of(face.yaw)]
-    )
-    asked = engine.probe_of(probe[0], probe[1], probe[2] or flaw)
-    result = Matcher(roster, engine.model.calibration, fpir).judge(
-        dataclasses.replace(asked, glance=asked.study())
-    )
-    reason = "the faces are not alike enough" if result.reason == BELOW_THRESHOLD else result.reason
+    a, b = (_main(engine, *each) for each in zip((first, second), landmarks, strict=True))
+    frontal, turned = sorted((a, b), key=lambda each: (abs(each[1].yaw), each[1].box))
+    enrolled, probe = engine.describe(*frontal), engine.describe(*turned, range(PROBE_VARIANTS))
+    roster = ArrayRoster([""], engine.scorer.enrolled_vectors([enrolled]), [enrolled.face.turn])
+    result = Matcher(roster, engine.scorer, fpir).judge(probe)
+    reason = probe.flaw or enrolled.flaw or result.reason
+    reason = "the faces are not alike enough" if reason == BELOW_THRESHOLD else reason
     score = result.candidates[0].score
-    return Verification(reason is None, score, result.threshold, reason, (first[1], second[1]))
+    return Verification(reason is None, score, result.threshold, reason, (a[1], b[1]))
 
 
-def _described(engine: Engine, photo: PhotoLike, landmarks: Landmarks | None) -> Described:
+def _main(engine: Engine, photo: PhotoLike, landmarks: Landmarks | None) -> tuple[Picture, Face]:
     try:
         picture = Photo(photo).picture()
-        face = main_face(engine.locator.find(picture, landmarks))
+        return picture, main_face(picture, engine.locator.find(picture, landmarks))
     except (PhotoError, FaceError) as error:
         raise type(error)(f"{label_of(photo) or 'a photo'}: {error}") from None
-    return engine.looks(picture, face), face, flaw_of(picture, face)

@@ -8,8 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
+from sideface.core.described import DescribedFace
 from sideface.core.errors import UsageError
-from sideface.core.faces import PhotoResult
+from sideface.core.faces import Face, PhotoResult
 from sideface.core.parallel import ordered_map
 from sideface.core.progress import Progress, silent
 from sideface.library.gallery import Gallery
@@ -22,7 +23,7 @@ from sideface.research.evaluation.evaluation_report import cmc_section, face_sec
 from sideface.research.evaluation.outcomes import Outcome
 from sideface.research.evaluation.report import Section, check_folder, percent, write_report
 from sideface.research.learning.fitting import fit
-from sideface.research.learning.observe import Seen
+from sideface.research.learning.observations import Observation
 
 SYNTHETIC = "These faces are synthetic drawings, and are no evidence of accuracy on real photos."
 
@@ -61,7 +62,7 @@ def run_demo(out: Path, progress: Progress = silent) -> Demo:
         fronts = sorted((out / "fronts").iterdir())
         gallery.enroll_many((path.stem, path) for path in fronts)
         enrolled = [
-            Seen(Sample(each.person, photo.image, FRONTAL), face=photo.face)
+            Observation(Sample(each.person, photo.image, FRONTAL), described=_shown(photo.face))
             for each in gallery.people()
             for photo in gallery.photos(each.person)
         ]
@@ -128,6 +129,11 @@ def _claim(out: Path) -> None:
     (out / _MARK).touch()
 
 
+def _shown(face: Face) -> DescribedFace:
+    """Only to be drawn."""
+    return DescribedFace(face, np.zeros(0))
+
+
 def _name(person: int) -> str:
     return f"head-{person + 1:03}"
 
@@ -138,9 +144,9 @@ def _draw(person: int, view: str, path: Path) -> None:
     write_bytes(path, drawing.encoded(draw_head(person, yaw, size=256).pixels))
 
 
-def _outcome(result: PhotoResult, enrolled: list[Seen]) -> Outcome:
+def _outcome(result: PhotoResult, enrolled: list[Observation]) -> Outcome:
     person, face = Path(result.image).stem, next(iter(result.faces), None)
     found = {candidate.person: candidate.score for candidate in face.candidates} if face else {}
     scores = np.array([found.get(one.person, -np.inf) for one in enrolled])
-    probe = Seen(Sample(person, result.image, PROFILE), face=face)
+    probe = Observation(Sample(person, result.image, PROFILE), described=face and _shown(face))
     return Outcome("demo", probe, enrolled, scores, named=bool(face and face.match == person))

@@ -6,42 +6,14 @@ import abc
 import contextlib
 import re
 import threading
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, ClassVar
 
 import numpy as np
 
 from sideface.core.arrays import Matrix
 from sideface.core.errors import GalleryError
-
-FORMAT = 1
-
-# Ids are never reused. A person's vector is never changed either: it is replaced by a row with a
-# new id, so that an id from a stale index finds the right vector or none.
-SCHEMA = (
-    """CREATE TABLE sideface (
-        format INTEGER NOT NULL, release TEXT NOT NULL, engine TEXT NOT NULL,
-        fingerprint TEXT NOT NULL, people BIGINT NOT NULL, revision BIGINT NOT NULL,
-        erasures BIGINT NOT NULL, scrubbed BIGINT NOT NULL)""",
-    "CREATE TABLE attachments (name TEXT PRIMARY KEY, data {blob} NOT NULL)",
-    "CREATE TABLE people (id {id}, name TEXT NOT NULL UNIQUE, lot BIGINT NOT NULL)",
-    "CREATE INDEX people_by_lot ON people (lot)",
-    """CREATE TABLE faces (
-        id {id}, person_id BIGINT NOT NULL REFERENCES people ON DELETE CASCADE,
-        digest TEXT NOT NULL, path {blob} NOT NULL, face TEXT NOT NULL, placed TEXT NOT NULL,
-        crop_level INTEGER NOT NULL, crop_x INTEGER NOT NULL, crop_y INTEGER NOT NULL,
-        crop {blob} NOT NULL)""",
-    "CREATE INDEX faces_by_person ON faces (person_id, digest)",
-    """CREATE TABLE templates (
-        face_id BIGINT NOT NULL REFERENCES faces ON DELETE CASCADE, number INTEGER NOT NULL,
-        vector {blob} NOT NULL, PRIMARY KEY (face_id, number))""",
-    """CREATE TABLE vectors (
-        id {id}, person_id BIGINT NOT NULL UNIQUE REFERENCES people ON DELETE CASCADE,
-        turn DOUBLE PRECISION NOT NULL, vector {vector} NOT NULL)""",
-    """CREATE TABLE verdicts (
-        person_id BIGINT NOT NULL REFERENCES people ON DELETE CASCADE, face TEXT NOT NULL,
-        confirmed INTEGER NOT NULL, PRIMARY KEY (person_id, face))""",
-)
+from sideface.storage.schema import FORMAT
 
 Row = tuple[Any, ...]
 
@@ -54,6 +26,8 @@ class Database(abc.ABC):
     """One connection, which threads take turns at. `label` is safe to show: it has no password."""
 
     label: str
+    types: ClassVar[Mapping[str, str]]
+    searches_vectors: ClassVar[bool]
 
     def __init__(self) -> None:
         self.lock = threading.RLock()
@@ -76,6 +50,13 @@ class Database(abc.ABC):
                 f"{self.label} was written by a newer sideface (format {found}; this one reads up "
                 f"to {FORMAT}); upgrade sideface"
             )
+
+    def typed(self, statements: Sequence[str]) -> list[str]:
+        """The schema's statements with this database's names for its types."""
+        return [sql.format(real="DOUBLE PRECISION", **self.types) for sql in statements]
+
+    def spare_from_migration(self) -> None:  # noqa: B027
+        """If it is of an earlier format and can be copied, work on a copy from now on."""
 
     def damaged(self, detail: object) -> GalleryError:
         return GalleryError(
@@ -108,17 +89,11 @@ class Database(abc.ABC):
         """Turn the driver's errors into GalleryErrors."""
 
     @abc.abstractmethod
-    def shortlist(self, vector: Matrix, count: int, revision: int, erasures: int) -> list[int]:
-        """Ids of `vectors` rows, among which are the `count` of largest inner product."""
+    def last_id(self, table: str) -> int:
+        """The highest id that the table has ever given out."""
 
     @abc.abstractmethod
-    def drop_erased(self) -> None:
-        """Remove deleted vectors from the search index, within the transaction that deletes
-        them."""
-
-    @abc.abstractmethod
-    def update_index(self) -> None:
-        """Bring the search index up to date, if it has fallen far behind."""
+    def set_last_id(self, table: str, last: int) -> None: ...
 
     @abc.abstractmethod
     def scrub(self) -> None:

@@ -1,8 +1,4 @@
-"""Search a SQLite gallery: exactly while that is fast, and through a compressed index past that.
-
-The index is stored inside the gallery, so it changes in the same transaction as the people do.
-It covers the vectors up to some id; newer ones are searched exactly until there are many of them.
-"""
+"""Shortlist the vectors of largest inner product. This is apart from the store, which it reads."""
 
 from __future__ import annotations
 
@@ -13,11 +9,10 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from sideface.core.arrays import Matrix
+from sideface.core.arrays import Matrix, best
 from sideface.core.errors import GalleryError
-from sideface.recognition.roster import best
-from sideface.storage.database import Database
 from sideface.storage.index import CompressedIndex
+from sideface.storage.store import State, Store
 
 INDEX_FROM = 40_000
 """The number of people past which an index is kept, if FAISS is installed."""
@@ -28,20 +23,46 @@ _SPARE = 8  # more candidates than asked for, against ties and rounding
 _log = logging.getLogger("sideface")
 
 
-class LocalSearch:
-    def __init__(self, database: Database) -> None:
-        self._database = database
-        self._revision = self._erasures = -1
-        self._index: CompressedIndex | None = None
-        self._ids: NDArray[np.int64] = np.zeros(0, np.int64)
-        self._vectors: Matrix = np.zeros((0, 0), np.float32)
+def search_for(store: Store) -> Search:
+    return Search(store) if store.database.searches_vectors else LocalSearch(store)
 
-    def shortlist(self, vector: Matrix, count: int, revision: int, erasures: int) -> list[int]:
-        if erasures != self._erasures:
-            self._index, self._ids = self._stored_index(), self._ids[:0]
-        if revision != self._revision:
+
+class Search:
+    """The server's own exact scan, which has no index."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def shortlist(self, vector: Matrix, count: int, state: State) -> list[int]:
+        """Ids of `vectors` rows, among which are the `count` of largest inner product."""
+        return self._store.nearest_on_server(vector, count + _SPARE)
+
+    def drop_erased(self) -> None:
+        """Take deleted vectors out of the index, within the transaction that deletes them."""
+
+    def update_index(self) -> None:
+        """Bring the index up to date, if it has fallen far behind."""
+
+
+class LocalSearch(Search):
+    """Exact while that is fast, and through a compressed index past that.
+
+    The index is kept inside the gallery, so it changes in the same transaction as the people do. It
+    covers the vectors up to some id; newer ones are searched exactly until there are many of them.
+    """
+
+    def __init__(self, store: Store) -> None:
+        super().__init__(store)
+        self._vectors: Matrix = np.zeros((0, 0), np.float32)
+        self._revision = -1
+        self._use(None, -1)
+
+    def shortlist(self, vector: Matrix, count: int, state: State) -> list[int]:
+        if state.erasures != self._erasures:
+            self._use(self._stored_index(), state.erasures)
+        if state.revision != self._revision:
             self._read_new_vectors()
-        self._revision, self._erasures = revision, erasures
+            self._revision = state.revision
         ids = self._index.search(vector, count) if self._index else []
         if len(self._ids):
             products = self._vectors[: len(self._ids)] @ vector
@@ -49,49 +70,45 @@ class LocalSearch:
         return ids
 
     def drop_erased(self) -> None:
-        index = self._stored_index()
-        self._database.run("DELETE FROM attachments WHERE name = 'index'")
-        if index is not None:
-            # In this order SQLite reads the ids from an index, and not from the wide rows.
-            live = self._database.run("SELECT id FROM vectors ORDER BY person_id")
-            index.keep(np.array(live, np.int64).ravel())
-            if len(index.ids) >= INDEX_FROM // 2:
-                self._store(index)
+        if index := self._stored_index():
+            index.keep(self._store.vector_ids())
+        is_worth_it = index is not None and len(index.ids) >= INDEX_FROM // 2
+        self._store.attach("index", index.to_bytes() if index and is_worth_it else None)
 
     def update_index(self) -> None:
-        database = self._database
-        with database.transaction():
-            people, erasures = database.run("SELECT people, erasures FROM sideface")[0]
-            if people < INDEX_FROM:
+        store = self._store
+        with store.database.transaction():
+            state = store.state()
+            if state.people < INDEX_FROM:
                 return
             if not _has_faiss():
                 _log.warning("Install the `scale` extra to search a gallery this large quickly.")
                 return
-            index = self._index if erasures == self._erasures else self._stored_index()
-            newer = "SELECT count(*) FROM vectors WHERE id > ?"
-            if index and database.run(newer, (index.last_id,))[0][0] <= LONGEST_TAIL:
-                if erasures != self._erasures:
-                    self._index, self._ids, self._erasures = index, self._ids[:0], erasures
-                    self._revision = -1
+            if state.erasures != self._erasures:
+                self._use(self._stored_index(), state.erasures)
+            index = self._index
+            if index and store.vector_count(index.last_id) <= LONGEST_TAIL:
                 return
-            self._erasures = self._revision = -1
+            self._use(None, -1)
             if index is None:
-                _log.warning("Building the search index for %d people; this is done once.", people)
-                step = people // _CHUNK + 1
-                some = "SELECT id FROM people WHERE id % ? = 0"
-                sample = f"SELECT vector FROM vectors WHERE person_id IN ({some})"
-                vectors = database.unpack([row[0] for row in database.run(sample, (step,))])
-        index = index or CompressedIndex.train(vectors)
+                _log.warning("Building the search index for %d people, once.", state.people)
+                sample = store.vectors_of_every(state.people // _CHUNK + 1)
+        index = index or CompressedIndex.train(sample)
         for ids, vectors in self._chunks(index.last_id):
             index.add(ids, vectors)
         try:
-            with database.transaction(write=True):
+            with store.database.transaction(write=True):
                 # The index may hold somebody who was forgotten meanwhile.
-                if database.run("SELECT erasures FROM sideface") == [(erasures,)]:
-                    self._store(index)
+                if store.state().erasures == state.erasures:
+                    store.attach("index", index.to_bytes())
         except GalleryError as error:
             _log.warning("The search index was not saved: %s", error)
-        self._index, self._ids, self._erasures = index, self._ids[:0], erasures
+        self._use(index, state.erasures)
+
+    def _use(self, index: CompressedIndex | None, erasures: int) -> None:
+        self._index, self._erasures = index, erasures
+        self._revision = -1
+        self._ids: NDArray[np.int64] = np.zeros(0, np.int64)
 
     def _read_new_vectors(self) -> None:
         after = int(self._ids[-1]) if len(self._ids) else self._index.last_id if self._index else 0
@@ -106,24 +123,17 @@ class LocalSearch:
             self._ids = np.concatenate([self._ids, ids])
 
     def _chunks(self, after: int) -> Iterator[tuple[NDArray[np.int64], Matrix]]:
-        query = "SELECT id, vector FROM vectors WHERE id > ? ORDER BY id LIMIT ?"
         while True:
-            with self._database.transaction():
-                rows = self._database.run(query, (after, _CHUNK))
-            if not rows:
+            with self._store.database.transaction():
+                ids, vectors = self._store.vectors_after(after, _CHUNK)
+            if not len(ids):
                 return
-            after = rows[-1][0]
-            yield (
-                np.array([row[0] for row in rows]),
-                self._database.unpack([row[1] for row in rows]),
-            )
+            after = int(ids[-1])
+            yield ids, vectors
 
     def _stored_index(self) -> CompressedIndex | None:
-        rows = self._database.run("SELECT data FROM attachments WHERE name = 'index'")
-        return CompressedIndex.from_bytes(rows[0][0]) if rows and _has_faiss() else None
-
-    def _store(self, index: CompressedIndex) -> None:
-        self._database.run("REPLACE INTO attachments VALUES ('index', ?)", (index.to_bytes(),))
+        data = self._store.attachment("index")
+        return CompressedIndex.from_bytes(data) if data and _has_faiss() else None
 
 
 def _has_faiss() -> bool:

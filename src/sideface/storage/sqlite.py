@@ -1,22 +1,18 @@
-"""A gallery in one SQLite file."""
+"""A gallery, or a cache, in one SQLite file."""
 
 from __future__ import annotations
 
 import contextlib
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
-from sideface.core.arrays import Matrix
 from sideface.core.errors import GalleryError
 from sideface.storage import sqlite_files
-from sideface.storage.database import SCHEMA, Database, Row
-from sideface.storage.search import LocalSearch
+from sideface.storage.database import Database, Row
+from sideface.storage.schema import FORMAT, SCHEMA
 
-APPLICATION_ID = int.from_bytes(b"SdFc")
-
-_TYPES = {"id": "INTEGER PRIMARY KEY AUTOINCREMENT", "blob": "BLOB", "vector": "BLOB"}
 _ADVICE = {
     sqlite3.SQLITE_FULL: "the disk is full; free some space and run the command again",
     sqlite3.SQLITE_IOERR: "the disk failed or is full; check it and run the command again",
@@ -27,11 +23,22 @@ _ADVICE = {
 
 
 class SQLite(Database):
+    searches_vectors = False
+    types: ClassVar[Mapping[str, str]] = {
+        "id": "INTEGER PRIMARY KEY AUTOINCREMENT",
+        "blob": "BLOB",
+        "vector": "BLOB",
+    }
+    _application = int.from_bytes(b"SdFc")
+    _foreign = (
+        "is not a sideface gallery, or its start is damaged; check the path (the gallery comes "
+        "first)"
+    )
+
     def __init__(self, path: Path) -> None:
         super().__init__()
         self.path, self.label = path, str(path)
         self._connection: sqlite3.Connection | None = None
-        self._search = LocalSearch(self)
 
     def exists(self) -> bool:
         if self._connection is not None:
@@ -46,11 +53,8 @@ class SQLite(Database):
             raise GalleryError(f"{self.label} is a folder, not a gallery; the gallery comes first")
         with contextlib.ExitStack() as cleanup:
             connection = cleanup.enter_context(contextlib.closing(sqlite_files.connect(self.path)))
-            if sqlite_files.application_id(connection) != APPLICATION_ID:
-                raise GalleryError(
-                    f"{self.label} is not a sideface gallery, or its start is damaged; check the "
-                    "path (the gallery comes first)"
-                )
+            if sqlite_files.application_id(connection) != self._application:
+                raise GalleryError(f"{self.label} {self._foreign}")
             self.check_format(connection.execute("SELECT format FROM sideface").fetchone()[0])
             cleanup.pop_all()
         return connection
@@ -58,9 +62,9 @@ class SQLite(Database):
     def create(self, statements: Sequence[tuple[str, Sequence[Any]]]) -> None:
         if not self.path.absolute().parent.is_dir():
             raise GalleryError(f"the folder {self.path.parent} does not exist; make it first")
-        tables = [(sql.format(**_TYPES), ()) for sql in SCHEMA]
+        tables = [(sql, ()) for sql in self.typed(SCHEMA)]
         with self.explained():
-            sqlite_files.create(self.path, APPLICATION_ID, [*tables, *statements])
+            sqlite_files.create(self.path, self._application, [*tables, *statements])
 
     @property
     def connection(self) -> sqlite3.Connection:
@@ -83,14 +87,23 @@ class SQLite(Database):
         except PermissionError as error:
             raise GalleryError(f"{self.label}: {_ADVICE[sqlite3.SQLITE_CANTOPEN]}") from error
 
-    def shortlist(self, vector: Matrix, count: int, revision: int, erasures: int) -> list[int]:
-        return self._search.shortlist(vector, count, revision, erasures)
+    def spare_from_migration(self) -> None:
+        with self.explained():
+            if self.exists() and self.run("SELECT format FROM sideface")[0][0] < FORMAT:
+                # With no name, SQLite makes a private file that it deletes on closing.
+                copy = sqlite3.connect("", isolation_level=None, check_same_thread=False)
+                self.connection.backup(copy)
+                self.close()
+                self._connection = copy
 
-    def drop_erased(self) -> None:
-        self._search.drop_erased()
+    def last_id(self, table: str) -> int:
+        return self.run(
+            "SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = ?", (table,)
+        )[0][0]
 
-    def update_index(self) -> None:
-        self._search.update_index()
+    def set_last_id(self, table: str, last: int) -> None:
+        self.run("DELETE FROM sqlite_sequence WHERE name = ?", (table,))
+        self.run("INSERT INTO sqlite_sequence VALUES (?, ?)", (table, last))
 
     def scrub(self) -> None:
         # secure_delete alone is not enough: rows moved between pages leave copies behind.
@@ -107,7 +120,25 @@ class SQLite(Database):
         with self.lock:
             if self._connection is not None:
                 self._connection.close()
-            self._connection, self._search = None, LocalSearch(self)
+            self._connection = None
 
     def _transaction(self, write: bool) -> contextlib.AbstractContextManager[None]:
         return sqlite_files.transaction(self.connection, write=write)
+
+
+class CacheFile(SQLite):
+    """All that a cache holds can be made again, so one of release 0.1 is simply begun anew."""
+
+    _application = int.from_bytes(b"SdFk")
+    _foreign = "is not a cache of this sideface; choose another name"
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        if path.is_file():
+            with self.explained(), contextlib.closing(sqlite_files.connect(path)) as connection:
+                is_old = sqlite_files.application_id(connection) == int.from_bytes(b"SdFa")
+            if is_old:
+                path.unlink()
+
+    def damaged(self, detail: object) -> GalleryError:
+        return GalleryError(f"the cache {self.label} is damaged ({detail}); delete it")

@@ -69,18 +69,19 @@ def photo_routes(gallery: Gallery) -> APIRouter:
         face: Annotated[
             int | None, Form(ge=0, description="Which face of /identify, from 0.")
         ] = None,
+        allow_mixed: Annotated[bool, Form(description="Even if it looks unlike them.")] = False,
     ) -> Response:
         """Add the photo's main face, or the one chosen, to a person."""
         data, placed = await photo.read(), parsed_landmarks(landmarks)
 
         def work() -> dict[str, str | None]:
-            chosen = None
+            entry = Entry(person, data, placed)
             if face is not None and not placed:
                 faces = locate_faces(data, engine=gallery.engine)
                 if face >= len(faces):
                     raise UsageError(f"the photo has {len(faces)} faces, counted from 0")
-                chosen = faces[face]
-            return gallery.enroll_entry(Entry(person, data, placed, chosen)).to_json()
+                entry = Entry(person, data, box=faces[face].box, page=faces[face].page)
+            return gallery.enroll_entry(entry, allow_mixed=allow_mixed).to_json()
 
         return as_json({**await in_worker(work), "image": photo.filename})
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 import uvicorn
-from fastapi import FastAPI, Request, Response
+from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
@@ -30,7 +30,7 @@ from sideface.core.errors import (
 from sideface.core.faces import CAUTION
 from sideface.core.parallel import single_threaded_libraries
 from sideface.core.version import VERSION
-from sideface.library.cache import Archive
+from sideface.library.cache import Cache
 from sideface.library.gallery import Gallery
 from sideface.library.review import Review
 from sideface.research.datasets.labelling import Labels
@@ -55,6 +55,7 @@ def make_app(
         openapi_url="/api/openapi.json",
         docs_url=None,
         redoc_url=None,
+        dependencies=[Depends(_only_known_parameters)],
         exception_handlers=dict.fromkeys(
             (SidefaceError, HTTPException, RequestValidationError), _explain
         ),
@@ -92,13 +93,11 @@ def serve(
     if not re.fullmatch(r"[!-~]+", token):
         raise UsageError("SIDEFACE_TOKEN may hold only ASCII letters, digits and punctuation")
     with contextlib.ExitStack() as stack:
-        review = (
-            Review(gallery, stack.enter_context(Archive(cache, create=False))) if cache else None
-        )
+        review = Review(gallery, stack.enter_context(Cache(cache, create=False))) if cache else None
         labels = Labels(*labelling) if labelling else None
         listener = stack.enter_context(_listen(host, port))
         gallery.create()
-        gallery.engine.prepare()
+        gallery.matcher()[0].prepare()
         app = make_app(gallery, token, review, labels)
         address, port = listener.getsockname()[:2]
         if not ipaddress.ip_address(address).is_loopback:
@@ -122,6 +121,20 @@ def _listen(host: str, port: int) -> socket.socket:
         ) from error
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
+
+
+async def _only_known_parameters(request: Request) -> None:
+    """A mistyped parameter must not be passed over: without `photo`, DELETE erases a person."""
+    path = f"/api{request.scope['route'].path.removeprefix('/api')}"
+    described = request.app.openapi()["paths"][path][request.method.lower()]
+    known = [each["name"] for each in described.get("parameters", ()) if each["in"] == "query"]
+    for name in request.query_params:
+        if name not in known:
+            raise UsageError(
+                f"{path} has no parameter {name!r}; it takes: {', '.join(known) or 'none'}"
+            )
+        if len(request.query_params.getlist(name)) > 1:
+            raise UsageError(f"{name} is given twice")
 
 
 async def _explain(_: Request, error: Exception) -> Response:

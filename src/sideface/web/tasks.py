@@ -24,7 +24,7 @@ def review_routes(review: Review) -> APIRouter:
         waiting = review.waiting()
         own = [match for match in waiting if person in ("", match.person)]
         matches = [
-            {"key": m.key, "image": m.path, "person": m.person, "score": m.face.candidates[0].score}
+            {"key": m.key, "image": m.media.path, "person": m.person, "score": m.face.score}
             for m in own[:limit]
         ]
         counts = collections.Counter(match.person for match in waiting)
@@ -40,8 +40,7 @@ def review_routes(review: Review) -> APIRouter:
 
     @router.post("", status_code=204)
     async def decide(key: str, person: str, confirmed: bool | None = None) -> None:
-        """Confirm a match and enrol its face, reject it, or (with neither) take a rejection
-        back."""
+        """Confirm a match and enrol its face, reject it, or (with neither) take that back."""
         await in_worker(lambda: review.decide(key, person, confirmed))
 
     return router

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from sideface.core.errors import UsageError
 from sideface.core.faces import Landmarks, checked_landmarks
-from sideface.media.outputs import check_outputs, write_bytes
+from sideface.media.outputs import TEXT, check_outputs, write_bytes
 from sideface.media.photos import Photo
 from sideface.media.sources import Entry, entries_csv, read_entries
 from sideface.research.datasets.reading import read_dataset
@@ -20,7 +20,7 @@ class Labels:
     def __init__(self, dataset: Path, table: Path) -> None:
         self.dataset, self.table = read_dataset(dataset, lone_photos=True), table
         self.samples = self.dataset.samples
-        check_outputs([table], [sample.path for sample in self.samples])
+        check_outputs([(table, TEXT)], [sample.path for sample in self.samples])
         self._lock = threading.Lock()
         self._paths = [os.path.realpath(sample.path) for sample in self.samples]
         self._entries: dict[str, Entry] = {}

@@ -5,9 +5,11 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
-from sideface.media.sources import Entry, clean_name, read_entries
+from sideface.core.names import clean_name
+from sideface.media.sources import Entry, read_entries
 from sideface.research.datasets.dataset import FRONTAL, PROFILE, QUARTER, Dataset, Sample
 
+FOLDERS, UNLABELLED = "folders", "unlabelled"
 FOLDER_LAYOUT = (
     "a folder for each person: <person>/*.jpg; or fronts/<person>.jpg and sides/<person>.jpg"
 )
@@ -33,7 +35,7 @@ def read_folders(root: Path, photos: list[Path]) -> Dataset | None:
     else:
         named = [(p, parts[0], " ".join(parts[1:])) for p, parts in inner]
     samples = [Sample(clean_name(person), str(p), _pose_in(hint)) for p, person, hint in named]
-    return Dataset("folders", root, samples)
+    return Dataset(FOLDERS, root, samples)
 
 
 def read_csv(table: Path) -> Dataset:

@@ -22,7 +22,7 @@ _LAYOUTS = (
 def read_dataset(source: PathLike | Dataset, *, lone_photos: bool = False) -> Dataset:
     """The data set in a folder or CSV, with its people in sorted order.
 
-    With `lone_photos`, a folder of `<person>.jpg` counts too.
+    With `lone_photos`, any folder of photos counts too, each named after its file.
     """
     if isinstance(source, Dataset):
         return source
@@ -34,7 +34,7 @@ def read_dataset(source: PathLike | Dataset, *, lone_photos: bool = False) -> Da
         dataset = next(filter(None, (read(root, photos) for read in _READERS)), None)
         if dataset is None and lone_photos:
             dataset = Dataset(
-                "folders", root, [Sample(e.person, e.label) for e in folder_entries(root)]
+                own.UNLABELLED, root, [Sample(e.person, e.label) for e in folder_entries(root)]
             )
     else:
         dataset = own.read_csv(root) if root.suffix.lower() in TABLE_SUFFIXES else None

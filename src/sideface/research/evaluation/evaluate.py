@@ -25,10 +25,11 @@ from sideface.research.datasets.reading import read_dataset
 from sideface.research.evaluation import metrics, outside, verification
 from sideface.research.evaluation.outcomes import Outcome, ask
 from sideface.research.evaluation.paper_pairs import PaperPairs
-from sideface.research.evaluation.splits import Cast, Split, first_of_each_pose, usual_pairs
+from sideface.research.evaluation.splits import Split, Subjects, first_of_each_pose, usual_pairs
 from sideface.research.evaluation.verification import Compared
 from sideface.research.learning.bridges import Views
-from sideface.research.learning.observe import Seen, observe
+from sideface.research.learning.observations import Observation, observe
+from sideface.research.learning.populations import with_population
 from sideface.research.learning.recipes import learn_bridge
 from sideface.research.learning.thresholds import cross_fitted, measure
 
@@ -89,23 +90,25 @@ def evaluate(
 
     one_pair_each = protocol == "loolp" or pairs is not None
     samples = first_of_each_pose(dataset.samples) if one_pair_each else dataset.samples
-    seen = observe(engine, samples, landmarks=landmarks or dataset.placed, progress=progress)
-    cast = Cast.of(
-        seen, pairs or (usual_pairs(seen) if one_pair_each else None), one_pair_each=one_pair_each
+    observed = observe(engine, samples, landmarks=landmarks or dataset.placed, progress=progress)
+    subjects = Subjects.of(
+        observed,
+        pairs or (usual_pairs(observed) if one_pair_each else None),
+        one_pair_each=one_pair_each,
     )
     listed = []
     if protocol == "loolp":
-        splits = cast.leave_one_out()
+        splits = subjects.leave_one_out()
     elif protocol == "verification":
-        by_path = {one.sample.path: one for one in seen}
+        by_path = {one.sample.path: one for one in observed}
         listed = [Compared(p.fold, by_path[p.first], by_path[p.second], 0) for p in own_pairs]
-        splits = cast.by_own_folds(own_pairs)
+        splits = subjects.by_own_folds(own_pairs)
     else:
-        splits = cast.by_folds(folds or (3 if len(cast.tested) >= 150 else 2))
+        splits = subjects.by_folds(folds or (3 if len(subjects.tested) >= 150 else 2))
 
     as_published = protocol == "loolp" and refit and engine.name == "paper"
     if as_published:
-        described = PaperPairs(cast)
+        described = PaperPairs(subjects)
         ours, control = (Run(described.outcomes(shuffled=each)) for each in (False, True))
     else:
         is_open = protocol == "open"
@@ -122,40 +125,44 @@ def evaluate(
         "protocol": protocol,
         "bridge": "as published" if as_published else "refitted" if refit else "as it is",
         **_summary(ours, control, splits, fpir if protocol == "open" else None),
-        "fitted_on_these_people": was_fitted_on(engine, dataset, seen),
+        "fitted_on_these_people": was_fitted_on(engine, dataset, observed),
     }
     if theirs:
         summary["yours"] = _comparison(theirs, ours, summary["headline_pose"], fpir)
     summary["notes"] = _notes(summary, refit)
-    return Evaluation(summary, dataset, splits, ours, unreadable_of(seen))
+    return Evaluation(summary, dataset, splits, ours, unreadable_of(observed))
 
 
-def was_fitted_on(engine: Engine, dataset: Dataset, seen: Sequence[Seen]) -> bool:
+def was_fitted_on(engine: Engine, dataset: Dataset, observed: Sequence[Observation]) -> bool:
     """The shipped paper engine was fitted on the same people as the landmarker, which all use."""
-    digests = {one.digest for one in seen if one.digest}
-    digests |= {person_digest(dataset.layout, one.person) for one in seen}
+    digests = {one.digest for one in observed if one.digest}
+    digests |= {person_digest(dataset.layout, one.person) for one in observed}
     models = (engine.model, load_engine("paper", engine.weights).model)
     return any(model.has_seen(digests) for model in models)
 
 
-def unreadable_of(seen: Sequence[Seen]) -> dict[str, str]:
-    return {one.sample.path: one.flaw or "" for one in seen if one.unreadable}
+def unreadable_of(observed: Sequence[Observation]) -> dict[str, str]:
+    return {one.sample.path: one.error or "" for one in observed if one.unreadable}
 
 
 def _refitted(
-    engine: Engine, training: Sequence[Seen], *, shuffled: bool = False, calibrated: bool = False
+    engine: Engine,
+    training: Sequence[Observation],
+    *,
+    shuffled: bool = False,
+    calibrated: bool = False,
 ) -> Engine:
     views = Views.of(training)
     bridge = learn_bridge(engine.describer, views.shuffled() if shuffled else views)
-    model = dataclasses.replace(engine.model, bridges=(bridge,))
+    refitted = with_population(engine.adapted(bridge=bridge), training)
     if calibrated:
         trials = cross_fitted(training, functools.partial(_refitted, engine))
-        model = dataclasses.replace(model, calibration=measure(trials))
-    return engine.with_model(model)
+        return refitted.adapted(calibration=measure(trials))
+    return refitted
 
 
 def _run(
-    engine_for: Callable[[Sequence[Seen]], Engine],
+    engine_for: Callable[[Sequence[Observation]], Engine],
     splits: list[Split],
     listed: list[Compared],
     fpir: float,
@@ -201,7 +208,8 @@ def _summary(ours: Run, control: Run, splits: list[Split], fpir: float | None) -
             groups.setdefault(f"{kind}: {label}", []).append(outcome)
     sizes = [len(split.gallery) for split in splits]
     enrolled = {id(one): one for split in splits for one in split.gallery}.values()
-    overall, blind = measures(main), metrics.closed_set(shuffled)
+    by_pose = {each: measures(headline(ours.outcomes, each)) for each in poses}
+    overall, blind = by_pose.get(pose) or measures(main), metrics.closed_set(shuffled)
     summary = {
         "rank1": overall["rank1"]["value"],
         "shuffled_rank1": blind["rank1"]["value"],
@@ -216,7 +224,7 @@ def _summary(ours: Run, control: Run, splits: list[Split], fpir: float | None) -
         "rank1_over_shuffled": metrics.rank1_difference(main, shuffled),
         "cmc": metrics.cmc([outcome.rank for outcome in main], max(sizes)),
         "shuffled_cmc": metrics.cmc([outcome.rank for outcome in shuffled], max(sizes)),
-        "by_pose": {each: measures(headline(ours.outcomes, each)) for each in poses},
+        "by_pose": by_pose,
         "by_group": {name: measures(groups[name]) for name in sorted(groups)},
     }
     if ours.pairs:

@@ -12,9 +12,9 @@ from sideface.media.drawing import AMBER, GREEN, INK, Tile
 from sideface.media.photos import Photo
 from sideface.paper.descriptor import AS_PUBLISHED
 from sideface.paper.regions import PARTS
-from sideface.recognition.paper_describer import PaperDescriber, paper_recipe
+from sideface.recognition.paper_describer import Paper
 from sideface.research.evaluation.outcomes import Outcome
-from sideface.research.learning.observe import Seen
+from sideface.research.learning.observations import Observation
 
 _ZOOM = 4
 _PART_COLOURS = ("#ffd23f", "#4cc9f0", "#ff6b9d", "#7bf1a8")
@@ -33,7 +33,7 @@ def regions_on_pair(outcomes: Sequence[Outcome]) -> bytes | None:
             break
     else:
         return None
-    describer = PaperDescriber(paper_recipe(AS_PUBLISHED))
+    describer = Paper(AS_PUBLISHED)
     halves = [
         describer.halves(Photo(s.sample.path).picture(), face)
         for s, face in ((frontal, frontal.face), (profile, profile.face))
@@ -96,7 +96,7 @@ def _two_abreast(rows: list[list[Tile]]) -> list[list[Tile]]:
     return [[tile for row in rows[i : i + 2] for tile in row] for i in range(0, len(rows), 2)]
 
 
-def _tile(one: Seen, detail: str, colour: tuple[int, int, int]) -> Tile:
+def _tile(one: Observation, detail: str, colour: tuple[int, int, int]) -> Tile:
     if one.unreadable:
         return None, one.person, "could not be read", colour
     picture = Photo(one.sample.path).picture()

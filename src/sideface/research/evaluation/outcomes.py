@@ -12,7 +12,7 @@ from sideface.core.arrays import Matrix
 from sideface.recognition.engine import Engine
 from sideface.recognition.matcher import Matcher
 from sideface.research.evaluation.splits import Split
-from sideface.research.learning.observe import Seen, roster_of
+from sideface.research.learning.observations import Observation, as_probes, roster_of
 
 
 @dataclass(frozen=True)
@@ -24,8 +24,8 @@ class Outcome:
     """
 
     split: str
-    probe: Seen
-    gallery: Sequence[Seen]
+    probe: Observation
+    gallery: Sequence[Observation]
     scores: Matrix
     named: bool = False
     named_as_stranger: bool = False
@@ -51,15 +51,15 @@ class Outcome:
 
 def ask(engine: Engine, split: Split, fpir: float, *, as_strangers: bool) -> list[Outcome]:
     roster = roster_of(engine, split.gallery)
-    calibration = engine.model.calibration
-    matcher = Matcher(roster, calibration, fpir, max(roster.size, 1))
+    probes = iter(as_probes(engine, [one for one in split.probes if one.face]))
+    matcher = Matcher(roster, engine.scorer, fpir, max(roster.size, 1))
     places = {one.person: i for i, one in enumerate(split.gallery)}
     outcomes = []
     for one in split.probes:
         scores = np.full(len(split.gallery), -np.inf, np.float32)
         named = strayed = False
         if one.face:
-            probe = one.probe(engine)
+            probe = next(probes)
             result = matcher.judge(probe)
             scores[[places[c.person] for c in result.candidates]] = [
                 c.score for c in result.candidates
@@ -69,6 +69,6 @@ def ask(engine: Engine, split: Split, fpir: float, *, as_strangers: bool) -> lis
                 rest = roster.only(
                     [i for i, name in enumerate(roster.people) if name != one.person]
                 )
-                strayed = Matcher(rest, calibration, fpir).judge(probe).match is not None
+                strayed = Matcher(rest, engine.scorer, fpir).judge(probe).match is not None
         outcomes.append(Outcome(split.name, one, split.gallery, scores, named, strayed))
     return outcomes

@@ -14,9 +14,9 @@ from sideface.core.errors import DataError
 from sideface.media.sources import COLUMN_ALIASES
 from sideface.media.tables import Row, read_table
 from sideface.research.datasets.dataset import Dataset
-from sideface.research.learning.observe import Seen
+from sideface.research.learning.observations import Observation
 
-Scorer = Callable[[Seen, Sequence[Seen]], Matrix]
+Scorer = Callable[[Observation, Sequence[Observation]], Matrix]
 """A probe's score for each photo of a gallery: higher is more alike, and −∞ is a failure."""
 
 _LABELS = ("photo", "person", "pose", "")
@@ -36,7 +36,7 @@ def read_embeddings(table: Path, dataset: Dataset) -> Scorer:
     if not vectors:
         raise DataError(f"{table} holds no embeddings; put the numbers after the photo column")
 
-    def score(probe: Seen, gallery: Sequence[Seen]) -> Matrix:
+    def score(probe: Observation, gallery: Sequence[Observation]) -> Matrix:
         own, others = vectors.get(probe.sample.path), (vectors.get(g.sample.path) for g in gallery)
         return np.array([-np.inf if own is None or v is None else own @ v for v in others])
 
@@ -51,7 +51,7 @@ def read_scores(table: Path, dataset: Dataset) -> Scorer:
         for row in read_table(table, ("probe", "gallery", "score"))
     }
 
-    def score(probe: Seen, gallery: Sequence[Seen]) -> Matrix:
+    def score(probe: Observation, gallery: Sequence[Observation]) -> Matrix:
         keys = [(probe.sample.path, one.sample.path) for one in gallery]
         # Were a comparison that is left out taken for a low score, leaving out rivals would win.
         if missing := next((key for key in keys if key not in scores), None):

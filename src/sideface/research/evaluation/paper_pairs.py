@@ -18,11 +18,11 @@ from sideface.media.photos import Photo
 from sideface.paper import normalise
 from sideface.paper.descriptor import AS_PUBLISHED, describe_half, region_columns
 from sideface.paper.regions import ALL
-from sideface.recognition.paper_describer import PaperDescriber, paper_recipe
+from sideface.recognition.paper_describer import Paper
 from sideface.research.evaluation import loolp
 from sideface.research.evaluation.outcomes import Outcome
-from sideface.research.evaluation.splits import Cast
-from sideface.research.learning.observe import Seen
+from sideface.research.evaluation.splits import Subjects
+from sideface.research.learning.observations import Observation
 
 BEST_REGIONS = tuple(number for number in ALL if number not in (1, 4))
 BEST_KERNELS = (Kernel("rbf", 0.41), Kernel("rbf", 0.39))
@@ -34,19 +34,18 @@ _MOST_PAIRS = 1200  # FERET has fewer people, and the work grows with the fourth
 class PaperPairs:
     """Pairs without both faces take no part in training, and are misses."""
 
-    def __init__(self, cast: Cast, alphas: Sequence[float] = (AS_PUBLISHED.alpha,)) -> None:
-        self.cast = cast
-        self._usable = [own for own in cast.tested.values() if own[0].face and own[1].face]
+    def __init__(self, subjects: Subjects, alphas: Sequence[float] = (AS_PUBLISHED.alpha,)) -> None:
+        self.subjects = subjects
+        self._usable = [own for own in subjects.tested.values() if own[0].face and own[1].face]
         if not _LEAST_PAIRS <= len(self._usable) <= _MOST_PAIRS:
             raise DataError(
                 f"loolp needs {_LEAST_PAIRS} to {_MOST_PAIRS} pairs with both faces found, and "
                 f"there are {len(self._usable)}; change --pairs"
             )
         self._describers = [
-            PaperDescriber(paper_recipe(dataclasses.replace(AS_PUBLISHED, alpha=alpha)))
-            for alpha in alphas
+            Paper(dataclasses.replace(AS_PUBLISHED, alpha=alpha)) for alpha in alphas
         ]
-        sides = np.array([int(own[1].described[1].yaw > 0) for own in self._usable])
+        sides = np.array([int(own[1].found.face.yaw > 0) for own in self._usable])
         fronts = [_posed(own[0], 0.0) for own in self._usable]
         lengths = np.array(
             [
@@ -55,7 +54,7 @@ class PaperPairs:
             ]
         )
         means = (lengths.sum() - lengths) / (len(lengths) - 1)
-        enrolled = [own[0] for own in self._usable] + [one for one in cast.others if one.face]
+        enrolled = [own[0] for own in self._usable] + [one for one in subjects.others if one.face]
         frontals = np.array(list(ordered_map(self._frontal, enrolled)))
         jobs = zip((own[1] for own in self._usable), sides, lengths, means, strict=True)
         profiles = np.array(list(ordered_map(lambda job: self._profiles(*job), jobs)))
@@ -71,27 +70,29 @@ class PaperPairs:
     def with_misses(self, ranks: NDArray[np.intp]) -> Matrix:
         """The usable pairs' ranks (first axis), among infinite ones for the other tested people."""
         usable = {own[0].person for own in self._usable}
-        every = np.full((len(self.cast.tested), *ranks.shape[1:]), np.inf)
-        every[[person in usable for person in self.cast.tested]] = ranks
+        every = np.full((len(self.subjects.tested), *ranks.shape[1:]), np.inf)
+        every[[person in usable for person in self.subjects.tested]] = ranks
         return every
 
     def outcomes(self, *, shuffled: bool) -> list[Outcome]:
         """With the settings that did best in the paper."""
         squared = loolp.distances(self.pairs(BEST_REGIONS), BEST_KERNELS, shuffled=shuffled)
         rows = {own[0].person: row for own, row in zip(self._usable, squared, strict=True)}
-        has_face = [True, *(one.face is not None for one in self.cast.others)]
+        has_face = [True, *(one.face is not None for one in self.subjects.others)]
         outcomes = []
-        for person, (frontal, profile) in self.cast.tested.items():
+        for person, (frontal, profile) in self.subjects.tested.items():
             scores = np.full(len(has_face), -np.inf)
             if person in rows:
                 scores[has_face] = -np.sqrt(rows[person])
-            outcomes.append(Outcome(person, profile, [frontal, *self.cast.others], scores))
+            outcomes.append(Outcome(person, profile, [frontal, *self.subjects.others], scores))
         return outcomes
 
-    def _frontal(self, one: Seen) -> Matrix:
+    def _frontal(self, one: Observation) -> Matrix:
         return self._describers[0].describe(Photo(one.sample.path).picture(), _posed(one, 0.0))
 
-    def _profiles(self, one: Seen, side: int, own_length: float, mean_length: float) -> Matrix:
+    def _profiles(
+        self, one: Observation, side: int, own_length: float, mean_length: float
+    ) -> Matrix:
         picture, face = Photo(one.sample.path).picture(), _posed(one, 90.0 if side else -90.0)
         return np.array(
             [
@@ -104,9 +105,9 @@ class PaperPairs:
         )
 
 
-def _posed(one: Seen, yaw: float) -> Face:
+def _posed(one: Observation, yaw: float) -> Face:
     """The face in the view that the set gives it, whatever the landmarker made of it."""
-    face = one.described[1]
+    face = one.found.face
     view = "frontal" if not yaw else "right" if yaw > 0 else "left"
     points = np.where(np.isnan(face.points), face.frame(average_face(face.yaw)), face.points)
     landmarks = {name: (p.real, p.imag) for name, p in zip(NAMES, points.tolist(), strict=True)}

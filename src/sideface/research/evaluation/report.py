@@ -14,7 +14,7 @@ import jinja2
 from sideface.core.errors import UsageError
 from sideface.core.faces import CAUTION
 from sideface.core.version import VERSION
-from sideface.media.outputs import check_outputs, csv_bytes, write_bytes
+from sideface.media.outputs import TEXT, check_outputs, csv_bytes, write_bytes
 from sideface.research.evaluation.metrics import Estimate
 
 REPORT = "report.html"
@@ -45,7 +45,7 @@ def check_folder(folder: Path, inputs: Sequence[Path] = ()) -> None:
     """Refuse, before any work, a folder in which the results would replace something they must
     not."""
     if folder.is_dir():
-        check_outputs([folder / name for name in FILES], inputs)
+        check_outputs([(folder / name, TEXT) for name in FILES], inputs)
     elif folder.exists():
         raise UsageError(f"{folder} is a file; --out names a folder")
 
@@ -60,7 +60,7 @@ def write_report(
     folder.mkdir(parents=True, exist_ok=True)
     drawn = [(section, _data_url(section.picture())) for section in sections]
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("sideface.evaluation"), autoescape=True
+        loader=jinja2.PackageLoader("sideface.research.evaluation"), autoescape=True
     )
     page = environment.get_template(REPORT).render(
         title=title,

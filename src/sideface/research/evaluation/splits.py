@@ -9,7 +9,7 @@ import numpy as np
 
 from sideface.core.errors import DataError
 from sideface.research.datasets.dataset import FRONTAL, PROFILE, Pair, Sample
-from sideface.research.learning.observe import Seen, by_person
+from sideface.research.learning.observations import Observation, by_person
 
 
 @dataclass(frozen=True)
@@ -18,26 +18,28 @@ class Split:
     in it."""
 
     name: str
-    training: Sequence[Seen]
-    gallery: Sequence[Seen]
-    probes: Sequence[Seen]
+    training: Sequence[Observation]
+    gallery: Sequence[Observation]
+    probes: Sequence[Observation]
 
 
 @dataclass(frozen=True)
-class Cast:
+class Subjects:
     """`tested` holds each tested person's photos, the one to enrol first. `others` only fill
     galleries."""
 
-    tested: dict[str, list[Seen]]
-    others: list[Seen]
+    tested: dict[str, list[Observation]]
+    others: list[Observation]
 
     @classmethod
-    def of(cls, seen: Sequence[Seen], pairs: int | None, *, one_pair_each: bool) -> Cast:
+    def of(
+        cls, observed: Sequence[Observation], pairs: int | None, *, one_pair_each: bool
+    ) -> Subjects:
         """With `pairs`, only so many people are tested. Everyone else's first frontal is
         enrolled."""
-        tested: dict[str, list[Seen]] = {}
+        tested: dict[str, list[Observation]] = {}
         others = []
-        for person, own in by_person(seen).items():
+        for person, own in by_person(observed).items():
             # An unlabelled photo with no face may be the missing frontal, and then the person
             # is a miss.
             unknown = (s for s in own if s.face is None and not s.sample.pose)
@@ -96,8 +98,8 @@ def first_of_each_pose(samples: Sequence[Sample]) -> list[Sample]:
     return [s for s in samples if not s.pose or firsts.get((s.person, s.pose)) is s]
 
 
-def usual_pairs(seen: Sequence[Seen]) -> int:
+def usual_pairs(observed: Sequence[Observation]) -> int:
     """The paper's 200, or fewer so as to leave a quarter of the people for the gallery."""
-    people = by_person(seen)
+    people = by_person(observed)
     paired = sum({FRONTAL, PROFILE} <= {one.pose for one in own} for own in people.values())
     return max(min(200, paired, len(people) * 10 // 13), 1)

@@ -21,6 +21,7 @@ from sideface.core.progress import Progress, silent
 from sideface.kcca.kernels import Kernel
 from sideface.media.folders import PathLike
 from sideface.media.outputs import write_bytes
+from sideface.paper.descriptor import AS_PUBLISHED
 from sideface.paper.regions import ALL, PARTS
 from sideface.recognition.loading import load_engine
 from sideface.research.datasets.dataset import Dataset
@@ -30,8 +31,8 @@ from sideface.research.evaluation.evaluate import unreadable_of, was_fitted_on
 from sideface.research.evaluation.outcomes import Outcome
 from sideface.research.evaluation.paper_pairs import BEST_KERNELS, BEST_REGIONS, PaperPairs
 from sideface.research.evaluation.report import check_folder
-from sideface.research.evaluation.splits import Cast, first_of_each_pose, usual_pairs
-from sideface.research.learning.observe import observe
+from sideface.research.evaluation.splits import Subjects, first_of_each_pose, usual_pairs
+from sideface.research.learning.observations import observe
 
 # Each row of the paper's Tables 1 and 2, with its score out of 200 on FERET.
 GAUSSIAN = Kernel("rbf", 0.5)
@@ -101,10 +102,10 @@ def run_study(
     dataset, engine = read_dataset(dataset), load_engine("paper")
     check_folder(out, [dataset.root])
     samples = first_of_each_pose(dataset.samples)
-    seen = observe(engine, samples, landmarks=landmarks or dataset.placed, progress=progress)
-    cast = Cast.of(seen, pairs or usual_pairs(seen), one_pair_each=True)
-    size = len(cast.leave_one_out()[0].gallery)
-    described = PaperPairs(cast, ALPHAS)
+    observed = observe(engine, samples, landmarks=landmarks or dataset.placed, progress=progress)
+    subjects = Subjects.of(observed, pairs or usual_pairs(observed), one_pair_each=True)
+    size = len(subjects.leave_one_out()[0].gallery)
+    described = PaperPairs(subjects, ALPHAS)
     best = described.pairs(BEST_REGIONS)
     steps = _Steps(out, described.pairs())
 
@@ -112,16 +113,19 @@ def run_study(
         np.linspace(1, best.components, _CURVE_POINTS).round().astype(int)
     ).tolist()
     run = functools.partial
-    jobs: dict[str, Callable[[], Matrix]] = {}
-    for name, (kernel, _) in TABLE_1.items():
-        jobs[name] = run(loolp.distances, described.pairs(), (kernel, kernel))
+    settings = {name: (ALL, kernel, AS_PUBLISHED.alpha) for name, (kernel, _) in TABLE_1.items()}
     for name, (dropped, _) in TABLE_2.items():
-        kept = described.pairs([number for number in ALL if number not in dropped])
-        jobs[name] = run(loolp.distances, kept, (GAUSSIAN, GAUSSIAN))
-    for alpha in ALPHAS:
-        jobs[f"α {alpha:g}"] = run(
-            loolp.distances, described.pairs(ALL, alpha), (GAUSSIAN, GAUSSIAN)
-        )
+        kept = tuple(number for number in ALL if number not in dropped)
+        settings[name] = (kept, GAUSSIAN, AS_PUBLISHED.alpha)
+    settings |= {f"α {alpha:g}": (ALL, GAUSSIAN, alpha) for alpha in ALPHAS}
+
+    @functools.cache  # One setting stands in all three tables.
+    def of_setting(regions: tuple[int, ...], kernel: Kernel, alpha: float) -> Matrix:
+        return loolp.distances(described.pairs(regions, alpha), (kernel, kernel))
+
+    jobs: dict[str, Callable[[], Matrix]] = {
+        name: run(of_setting, *setting) for name, setting in settings.items()
+    }
     published = run(loolp.distances, best, BEST_KERNELS)
     jobs |= {
         "published": published,
@@ -146,16 +150,16 @@ def run_study(
 
     summary = {
         "dataset": dataset.layout,
-        "pairs": len(cast.tested),
+        "pairs": len(subjects.tested),
         "gallery_size": size,
         "components": best.components,
         "median_distance": [
             float(np.median(pdist(rows))) for rows in (best.frontals, best.profiles)
         ],
-        "fitted_on_these_people": was_fitted_on(engine, dataset, seen),
-        **_results(ranks, metrics.Resampler(list(cast.tested)), size, dimensions, sigmas),
+        "fitted_on_these_people": was_fitted_on(engine, dataset, observed),
+        **_results(ranks, metrics.Resampler(list(subjects.tested)), size, dimensions, sigmas),
     }
-    return Study(summary, described.outcomes(shuffled=False), unreadable_of(seen))
+    return Study(summary, described.outcomes(shuffled=False), unreadable_of(observed))
 
 
 def _results(

@@ -7,20 +7,19 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.stats import rankdata
+from sklearn.metrics import roc_auc_score
 
 from sideface.core.arrays import Matrix
-from sideface.recognition.engine import Engine
-from sideface.recognition.verification import compare
+from sideface.recognition.engine import PROBE_VARIANTS, Engine
 from sideface.research.evaluation.metrics import Resampler, equal_error
-from sideface.research.learning.observe import Seen
+from sideface.research.learning.observations import Observation, as_enrolled
 
 
 @dataclass(frozen=True)
 class Compared:
     fold: str
-    frontal: Seen
-    profile: Seen
+    frontal: Observation
+    profile: Observation
     score: float
 
     @property
@@ -28,10 +27,12 @@ class Compared:
         return self.frontal.person == self.profile.person
 
 
-def pair_score(engine: Engine, first: Seen, second: Seen) -> float:
+def pair_score(engine: Engine, first: Observation, second: Observation) -> float:
     if not (first.face and second.face):
         return -np.inf
-    return compare(engine, (*first.described, None), (*second.described, None), 0.5).score
+    frontal, turned = sorted((first, second), key=lambda one: abs(one.found.face.yaw))
+    probe, enrolled = as_enrolled(engine, [turned], PROBE_VARIANTS), as_enrolled(engine, [frontal])
+    return float(engine.scorer.scores(probe, enrolled).item())
 
 
 def right_answers(pairs: Sequence[Compared]) -> Matrix:
@@ -53,7 +54,6 @@ def measures(pairs: Sequence[Compared]) -> dict[str, Any]:
     people, right = [pair.profile.person for pair in pairs], right_answers(pairs)
     folds, same = np.array([pair.fold for pair in pairs]), np.array([pair.same for pair in pairs])
     by_fold = {str(fold): float(right[folds == fold].mean()) for fold in np.unique(folds)}
-    places = rankdata([pair.score for pair in pairs])
     return {
         "pairs": len(pairs),
         "accuracy": Resampler(people).rate(right),
@@ -64,5 +64,5 @@ def measures(pairs: Sequence[Compared]) -> dict[str, Any]:
             [[p.score] if p.same else [] for p in pairs],
             [[] if p.same else [p.score] for p in pairs],
         ),
-        "auc": float((places[same].mean() - (same.sum() + 1) / 2) / (~same).sum()),
+        "auc": float(roc_auc_score(same, [max(pair.score, -1e30) for pair in pairs])),
     }

@@ -3,26 +3,29 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.linalg import eigh
 from scipy.spatial.distance import pdist
 
 from sideface.core.arrays import Matrix
 from sideface.core.errors import DataError
+from sideface.kcca.cca import group_means
 from sideface.kcca.estimator import KernelCCA
 from sideface.kcca.kernels import Projection
-from sideface.recognition.bridge import Bridge, Crowd, Part, unit
+from sideface.recognition.bridge import Part
 from sideface.recognition.describer import Describer
 from sideface.research.datasets.dataset import FRONTAL, PROFILE
-from sideface.research.learning.observe import Seen
+from sideface.research.learning.observations import Observation
 
 LEAST_PEOPLE = 4
 
 _ANCHORS = 384
 _MOST_ROWS = 24_000
+_DISCRIMINANTS, _WITHIN_RIDGE = 64, 0.5
 
 
 @dataclass(frozen=True)
@@ -53,9 +56,9 @@ class Views:
     profile_people: NDArray[np.str_]
 
     @classmethod
-    def of(cls, seen: Sequence[Seen], *, every_look: bool = False) -> Views:
-        """With `every_look`, each crop is a row of its own if that does not make too many."""
-        sides = [[s for s in seen if s.face and s.pose == pose] for pose in (FRONTAL, PROFILE)]
+    def of(cls, observed: Sequence[Observation], *, every_variant: bool = False) -> Views:
+        """With `every_variant`, each variant is a row of its own if that does not make too many."""
+        sides = [[s for s in observed if s.face and s.pose == pose] for pose in (FRONTAL, PROFILE)]
         both = set.intersection(*({s.person for s in side} for side in sides))
         if len(both) < LEAST_PEOPLE:
             raise DataError(
@@ -64,8 +67,9 @@ class Views:
             )
         rows, people = [], []
         for side in sides:
-            apart = every_look and sum(len(s.described[0]) for s in side) <= _MOST_ROWS
-            each = [looks if apart else looks.mean(0) for looks, _ in (s.described for s in side)]
+            each = [np.asarray(one.found.descriptors, np.float32) for one in side]
+            if not (every_variant and sum(map(len, each)) <= _MOST_ROWS):
+                each = [variants.mean(axis=0) for variants in each]
             each = [block.reshape(-1, block.shape[-1]) for block in each]
             each = [block[~np.isnan(block[:, 0])] for block in each]
             rows.append(np.vstack(each))
@@ -111,7 +115,7 @@ def _kcca_part(columns: NDArray[np.intp], views: Views, choice: Choice, weight: 
         kcca.fit(frontal, profile, groups=(views.frontal_people, views.profile_people))
     except ValueError as error:
         raise DataError(f"no bridge can be learned from these photos: {error}") from error
-    return Part(columns, _single(kcca.x_projection_), _single(kcca.y_projection_), weight, weight)
+    return Part(columns, _single(kcca.x_projection_), _single(kcca.y_projection_), weight)
 
 
 def centred_part(columns: NDArray[np.intp], views: Views) -> Part:
@@ -121,32 +125,25 @@ def centred_part(columns: NDArray[np.intp], views: Views) -> Part:
     return Part(columns, Projection(same, -means[0]), Projection(same, -means[1]))
 
 
-def with_crowd(
-    bridge: Bridge, views: Views, studio: Collection[str] = (), studio_penalty: float = 0.0
-) -> Bridge:
-    """The bridge, told what people at large look like. `studio` names those who posed in one."""
-    sides = [
-        (bridge.project(rows, turn, probe=False), np.isin(people, list(studio)))
-        for rows, turn, people in (
-            (views.frontal, 0.0, views.frontal_people),
-            (views.profile, 1.0, views.profile_people),
-        )
-    ]
-    scene = np.zeros((bridge.size, 0), np.float32)
-    gauge = Projection(scene, np.zeros(0, np.float32))
-    if all(inside.any() and not inside.all() for _, inside in sides):
-        means = np.array([(rows[~inside].mean(0), rows[inside].mean(0)) for rows, inside in sides])
-        scene = np.linalg.qr((means[:, 1] - means[:, 0]).T)[0]
-        outside, within = means.mean(axis=0)
-        # The gauge rises from 0 to 1 between 40% and 90% of the way from one mean to the other.
-        axis = 2 * (within - outside) / np.sum((within - outside) ** 2)
-        gauge = Projection(axis[:, None], -outside @ axis[:, None] - 0.8)
-    profile = unit(sides[1][0] - sides[1][0] @ scene @ scene.T)
-    # With few rows the moments are mostly noise, so they lean towards those of a round cloud.
-    trust = len(profile) / (len(profile) + 2 * bridge.size)
-    moments = bridge.size * profile.T @ profile / len(profile)
-    spread = (trust * moments + (1 - trust) * np.eye(bridge.size)).astype(np.float32)
-    return dataclasses.replace(bridge, crowd=Crowd(scene, gauge, studio_penalty, spread))
+def discriminant_part(columns: NDArray[np.intp], views: Views) -> Part:
+    """Fisher's axes, along which people differ most and one person's photos least. Each pose is
+    centred on its own mean, and counts for half."""
+    sides = [rows[:, columns] for rows in (views.frontal, views.profile)]
+    means = [rows.mean(axis=0) for rows in sides]
+    sides = [rows - mean for rows, mean in zip(sides, means, strict=True)]
+    labels = (views.frontal_people, views.profile_people)
+    people = np.intersect1d(*labels)
+    centres = sum(group_means(*side, people) for side in zip(sides, labels, strict=True)) / 2
+    within = np.zeros((len(columns),) * 2)
+    for rows, own in zip(sides, labels, strict=True):
+        paired = np.isin(own, people)
+        off = rows[paired] - centres[np.searchsorted(people, own[paired])]  # type: ignore[index]
+        within += off.T @ off / len(off)
+    within += _WITHIN_RIDGE * within.diagonal().mean() * np.eye(len(columns))
+    count = min(_DISCRIMINANTS, max(len(people) // 2, 2), len(columns))
+    kept = (len(columns) - count, len(columns) - 1)
+    axes = eigh(np.cov(centres, rowvar=False), within, subset_by_index=kept)[1].astype(np.float32)
+    return Part(columns, *(Projection(axes, -mean @ axes) for mean in means))  # type: ignore[arg-type]
 
 
 def _median_distance(rows: Matrix) -> float:

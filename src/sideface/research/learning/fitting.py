@@ -1,4 +1,4 @@
-"""`fit` and `calibrate`: make an engine suit a user's own photos."""
+"""`fit`: learn a bridge from a user's own frontal and profile photos."""
 
 from __future__ import annotations
 
@@ -15,20 +15,24 @@ from sideface.core.parallel import ordered_map
 from sideface.core.progress import Progress, silent
 from sideface.media.folders import PathLike
 from sideface.media.outputs import write_bytes
-from sideface.paper.regions import PARTS
-from sideface.recognition.bridge import Bridge
 from sideface.recognition.engine import Engine
 from sideface.recognition.loading import EngineLike, load_engine
 from sideface.recognition.model_file import photo_marks
 from sideface.research.datasets.dataset import FRONTAL, PROFILE, Dataset
 from sideface.research.datasets.reading import read_dataset
 from sideface.research.learning.bridges import Choice, Views, kcca_parts
-from sideface.research.learning.observe import Seen, by_person, observe, roster_of
+from sideface.research.learning.observations import (
+    Observation,
+    as_probes,
+    by_person,
+    observe,
+    roster_of,
+)
+from sideface.research.learning.populations import with_population
 from sideface.research.learning.recipes import default_choice, learn_bridge
 from sideface.research.learning.thresholds import cross_fitted, folds_of, measure
 
 LEAST_PAIRS = 18
-LEAST_TO_CALIBRATE = 10
 
 _SEARCH_PEOPLE = 240
 _SEARCH_PHOTOS = 2
@@ -41,14 +45,16 @@ class Fitted:
     """An engine made for the user's photos. `skipped` are the photos without a face.
 
     `rank1` is cross-validated in galleries of `gallery_size`, on the people who chose the settings.
+    Unless the photos were `labelled`, `people` is an estimate.
     """
 
     engine: Engine
     people: int
-    skipped: list[Seen]
+    skipped: list[Observation]
     choice: Choice | None = None
     rank1: float | None = None
     gallery_size: int | None = None
+    labelled: bool = True
 
     def save(self, path: PathLike) -> None:
         write_bytes(Path(path), self.engine.model.to_bytes())
@@ -65,14 +71,18 @@ def fit(
     dataset, engine = read_dataset(dataset), load_engine(engine)
     useful = [sample for sample in dataset.samples if sample.pose in (FRONTAL, PROFILE, "")]
     placed = landmarks or dataset.placed
-    return fit_seen(engine, observe(engine, useful, landmarks=placed, progress=progress), progress)
+    return fit_observed(
+        engine, observe(engine, useful, landmarks=placed, progress=progress), progress
+    )
 
 
-def fit_seen(engine: Engine, seen: Sequence[Seen], progress: Progress = silent) -> Fitted:
+def fit_observed(
+    engine: Engine, observed: Sequence[Observation], progress: Progress = silent
+) -> Fitted:
     poses = {FRONTAL, PROFILE}
     paired = [
         own
-        for own in by_person(s for s in seen if s.face).values()
+        for own in by_person(s for s in observed if s.face).values()
         if poses <= {s.pose for s in own}
     ]
     if len(paired) < LEAST_PAIRS:
@@ -89,65 +99,49 @@ def fit_seen(engine: Engine, seen: Sequence[Seen], progress: Progress = silent) 
     ]
     choice, rank1 = _search(engine, few, progress)
 
-    def learn(training: Sequence[Seen]) -> Engine:
-        return _bridged(engine, Views.of(training), choice)
+    def learn(training: Sequence[Observation]) -> Engine:
+        return _bridged(engine, training, Views.of(training), choice)
 
     some = [one for own in paired[:: (len(paired) - 1) // _THRESHOLD_PEOPLE + 1] for one in own]
     trials = progress(cross_fitted(some, learn), 3, "Measuring thresholds")
-    model = dataclasses.replace(
-        learn(usable).model,
+    fitted = learn(usable).adapted(
         calibration=measure(trials),
         fitted_on=np.union1d(engine.model.fitted_on, photo_marks(s.digest for s in usable)),
         note="",
     )
     size = len(by_person(few)) // 3
-    return Fitted(engine.with_model(model), len(paired), _skipped(seen), choice, rank1, size)
+    return Fitted(fitted, len(paired), skipped_of(observed), choice, rank1, size)
 
 
-def calibrate(
-    dataset: PathLike | Dataset,
-    engine: EngineLike | None = None,
-    *,
-    landmarks: bool = False,
-    progress: Progress = silent,
-) -> Fitted:
-    """Measure the thresholds on the user's photos. Templates made with `engine` stay valid."""
-    dataset, engine = read_dataset(dataset, lone_photos=True), load_engine(engine)
-    seen = observe(
-        engine, dataset.samples, landmarks=landmarks or dataset.placed, progress=progress
-    )
-    people = len(by_person(one for one in seen if one.face))
-    if people < LEAST_TO_CALIBRATE:
-        raise DataError(
-            f"calibrate needs faces of at least {LEAST_TO_CALIBRATE} people, and found {people}"
+def skipped_of(observed: Sequence[Observation]) -> list[Observation]:
+    return [one for one in observed if one.face is None]
+
+
+def _bridged(
+    engine: Engine, training: Sequence[Observation], views: Views, choice: Choice
+) -> Engine:
+    """An embedding keeps its bridge and its population, and gets the user's bridge beside them."""
+    describer, bridge = engine.describer, engine.model.bridge
+    if not describer.capabilities.has_embedding:
+        return with_population(
+            engine.adapted(bridge=learn_bridge(describer, views, choice)), training
         )
-    model = dataclasses.replace(engine.model, calibration=measure([(engine, seen)]))
-    return Fitted(engine.with_model(model), people, _skipped(seen))
+    parts = kcca_parts(describer, views, choice) if choice.weight else ()
+    if engine.model.population is None:
+        engine = with_population(engine.adapted(bridge=bridge.beside(())), training, centre=True)
+    return engine.adapted(bridge=bridge.beside(parts))
 
 
-def _skipped(seen: Sequence[Seen]) -> list[Seen]:
-    return [one for one in seen if one.face is None]
-
-
-def _bridged(engine: Engine, views: Views, choice: Choice) -> Engine:
-    """The paper's bridge is replaced. A network keeps its own, and gets the user's beside it."""
-    if engine.model.recipe["kind"] == "paper":
-        bridges = [learn_bridge(engine.describer, views, choice)]
-    else:
-        bridges = [engine.model.bridges[0]]
-        if choice.weight:
-            bridges.append(
-                Bridge(kcca_parts(engine.describer, views, choice), weight=choice.weight)
-            )
-    return engine.with_model(dataclasses.replace(engine.model, bridges=tuple(bridges)))
-
-
-def _search(engine: Engine, seen: Sequence[Seen], progress: Progress) -> tuple[Choice, float]:
+def _search(
+    engine: Engine, observed: Sequence[Observation], progress: Progress
+) -> tuple[Choice, float]:
     """Vary one setting at a time, and keep a change if it helps on held-out people."""
-    folds = [(Views.of(training), test) for training, test in folds_of(seen)]
+    folds = [(training, Views.of(training), test) for training, test in folds_of(observed)]
 
     def tried(choice: Choice) -> tuple[float, float, Choice]:
-        results = [_loss(_bridged(engine, views, choice), test) for views, test in folds]
+        results = [
+            _loss(_bridged(engine, some, views, choice), test) for some, views, test in folds
+        ]
         loss, rank1 = np.mean(results, axis=0)
         return float(loss), float(rank1), choice
 
@@ -163,7 +157,6 @@ def _search(engine: Engine, seen: Sequence[Seen], progress: Progress) -> tuple[C
 
 def _rounds(engine: Engine) -> Iterator[Callable[[Choice], list[Choice]]]:
     change = dataclasses.replace
-    is_paper = engine.model.recipe["kind"] == "paper"
     yield lambda c: [
         *(change(c, kernel=kernel) for kernel in ("linear", "poly")),
         *(change(c, kernel="rbf", sigma=sigma) for sigma in (0.6, 1.0, 2.0)),
@@ -171,18 +164,21 @@ def _rounds(engine: Engine) -> Iterator[Callable[[Choice], list[Choice]]]:
     yield lambda c: [change(c, ridge=c.ridge * factor) for factor in (0.2, 5)]
     yield lambda c: [change(c, dimensions=count) for count in (8, 16, 32, 96)]
     yield lambda c: [change(c, weighting=power) for power in (0.0, 0.5)]
-    droppable = [(1, 4), *PARTS.values()] if is_paper else [(n,) for n in engine.describer.regions]
+    droppable = engine.describer.region_groups
     yield lambda c: [change(c, regions=tuple(sorted(set(c.regions) - set(d)))) for d in droppable]
-    if not is_paper:
+    if engine.describer.capabilities.has_embedding:
         yield lambda c: [change(c, weight=weight) for weight in (0.0, 0.2, 0.35, 0.8)]
 
 
-def _loss(engine: Engine, test: Sequence[Seen]) -> tuple[float, float]:
+def _loss(engine: Engine, test: Sequence[Observation]) -> tuple[float, float]:
     """A smooth stand-in for the share of misses, and rank-1 itself."""
     firsts = {one.person: one for one in reversed(test) if one.pose == FRONTAL}
     roster = roster_of(engine, firsts.values())
     probes = [one for one in test if one.pose == PROFILE]
-    scores = np.array([one.probe(engine).study() for one in probes]) @ roster.vectors.T
+    scores = (
+        engine.scorer.probe_vectors([p.refined() for p in as_probes(engine, probes)])
+        @ roster.vectors.T
+    )
     is_own = np.array([one.person for one in probes])[:, None] == np.array(roster.people)
     scores = 2 * scores / (scores[~is_own].std() or 1)
     own = scores[is_own]

@@ -1,4 +1,4 @@
-"""Measure what strangers score, on people whom the bridge has not seen."""
+"""Measure what strangers score, on people whom the bridge has not observed."""
 
 from __future__ import annotations
 
@@ -10,33 +10,39 @@ import numpy as np
 
 from sideface.core.arrays import Matrix
 from sideface.core.errors import DataError
-from sideface.recognition.calibration import Calibration, Tail, turn_of
-from sideface.recognition.engine import Engine
-from sideface.recognition.matcher import gallery_level
-from sideface.research.learning.observe import Seen, by_person, roster_of
+from sideface.recognition.calibration import Calibration, Tail, strictest
+from sideface.recognition.engine import PROBE_VARIANTS, Engine
+from sideface.recognition.matcher import cohort_level
+from sideface.research.learning.observations import Observation, as_enrolled, by_person
 
-Trial = tuple[Engine, Sequence[Seen]]
+Trial = tuple[Engine, Sequence[Observation]]
 """An engine, and photos of people who took no part in its fitting."""
 
 FOLDS = 3
 
-_MOST_PEOPLE = 400  # in one gallery
+_MOST_PEOPLE = 1000  # in one gallery
 _MOST_PHOTOS = 10  # of one person in one pose
-_LEAST_COMPARISONS = 80
+_LEAST_COMPARISONS, _LEAST_PAIRS = 40, 5
 
 
-def folds_of(seen: Sequence[Seen], count: int = FOLDS) -> Iterator[tuple[list[Seen], list[Seen]]]:
+def folds_of(
+    observed: Sequence[Observation], count: int = FOLDS
+) -> Iterator[tuple[list[Observation], list[Observation]]]:
     """Training and test photos, with no person on both sides."""
-    fold_of = {person: i % count for i, person in enumerate(by_person(seen))}
+    fold_of = {person: i % count for i, person in enumerate(by_person(observed))}
     for fold in range(count):
         yield (
-            [one for one in seen if fold_of[one.person] != fold],
-            [one for one in seen if fold_of[one.person] == fold],
+            [one for one in observed if fold_of[one.person] != fold],
+            [one for one in observed if fold_of[one.person] == fold],
         )
 
 
-def cross_fitted(seen: Sequence[Seen], learn: Callable[[list[Seen]], Engine]) -> Iterator[Trial]:
-    for training, test in folds_of(seen):
+def cross_fitted(
+    observed: Sequence[Observation],
+    learn: Callable[[list[Observation]], Engine],
+    count: int = FOLDS,
+) -> Iterator[Trial]:
+    for training, test in folds_of(observed, count):
         yield learn(training), test
 
 
@@ -57,7 +63,7 @@ def measure(trials: Iterable[Trial]) -> Calibration:
     matches = []
     for probe_pose, enrolled_pose, others, own in blocks:
         standard = plain.standardise(others, probe_pose)
-        level = gallery_level(standard)
+        level = cohort_level(standard)
         scores.setdefault((probe_pose, enrolled_pose), []).append(
             (standard - level[:, None]).ravel()
         )
@@ -66,40 +72,45 @@ def measure(trials: Iterable[Trial]) -> Calibration:
     tails = {p: Tail.measure(s) for p, s in joined.items() if s.size >= _LEAST_COMPARISONS}
     if not tails:
         raise _too_few()
-    strictest = max(tails.values(), key=lambda tail: tail.score_at(1e-4))
-    table = [[tails.get((probe, enrolled), strictest) for enrolled in (0, 1)] for probe in (0, 1)]
+    borrowed = strictest(*tails.values())
+    table = [[tails.get((probe, enrolled), borrowed) for enrolled in (0, 1)] for probe in (0, 1)]
     true_pairs = np.concatenate(matches)
-    true_pairs = true_pairs[~np.isnan(true_pairs)]
-    typical = float(np.median(true_pairs)) if true_pairs.size else 0.0
+    true_pairs = true_pairs[np.isfinite(true_pairs)]
+    typical = float(np.median(true_pairs)) if true_pairs.size >= _LEAST_PAIRS else None
     return dataclasses.replace(plain, tails=table, typical_match=typical)
 
 
-def _comparisons(engine: Engine, seen: Sequence[Seen]) -> Iterator[tuple[int, int, Matrix, Matrix]]:
+def _comparisons(
+    engine: Engine, observed: Sequence[Observation]
+) -> Iterator[tuple[int, int, Matrix, Matrix]]:
     """The probes' pose, the gallery's pose, the products with others, and those with oneself."""
-    people = list(by_person(s for s in seen if s.face and not s.flaw).values())
+    people = list(by_person(s for s in observed if s.described and not s.described.flaw).values())
     people = people[:: len(people) // _MOST_PEOPLE + 1]
-    posed = [
-        [
-            [s for s in own if round(turn_of(s.described[1].yaw)) == pose][:_MOST_PHOTOS]
-            for own in people
-        ]
+    chosen = [
+        (person, pose, nth, one)
+        for person, own in enumerate(people)
         for pose in (0, 1)
+        for nth, one in enumerate(
+            [s for s in own if round(s.found.face.turn) == pose][:_MOST_PHOTOS]
+        )
     ]
-    probes = [list(itertools.chain(*photos)) for photos in posed]
-    vectors = [np.array([one.probe(engine).study() for one in each]) for each in probes]
-    for enrolled_pose, photos in enumerate(posed):
-        for nth in itertools.zip_longest(*photos):
-            enrolled = {one.person: one for one in nth if one}
-            roster = roster_of(engine, enrolled.values())
-            for probe_pose in (0, 1) if roster.size > 1 else ():
-                kept = [i for i, one in enumerate(probes[probe_pose]) if one.person in enrolled]
-                if kept:
-                    asked = [probes[probe_pose][i] for i in kept]
-                    products = vectors[probe_pose][kept] @ roster.vectors.T
-                    is_own = np.array([s.person for s in asked])[:, None] == np.array(roster.people)
-                    same_photo = [enrolled[one.person] is one for one in asked]
-                    own = np.where(same_photo, np.nan, products[is_own])
-                    yield probe_pose, enrolled_pose, products[~is_own].reshape(len(kept), -1), own
+    if not chosen:
+        return
+    who, poses, nths = np.array([each[:3] for each in chosen]).T
+    photos = [each[3] for each in chosen]
+    probes = engine.scorer.probe_vectors(as_enrolled(engine, photos, PROBE_VARIANTS))
+    enrolled = engine.scorer.enrolled_vectors(as_enrolled(engine, photos))
+    for probe_pose, enrolled_pose, nth in itertools.product((0, 1), (0, 1), range(_MOST_PHOTOS)):
+        gallery = np.flatnonzero((poses == enrolled_pose) & (nths == nth))
+        asked = np.flatnonzero(poses == probe_pose)
+        is_own = who[asked, None] == who[gallery]
+        if len(gallery) > 1 and len(asked):
+            products = probes[asked] @ enrolled[gallery].T
+            mates = np.where(is_own & (asked[:, None] != gallery), products, -np.inf).max(axis=1)
+            # Each probe loses one person, its own if it has one, so that the rows are of a length.
+            is_own[~is_own.any(axis=1), 0] = True
+            others = products[~is_own].reshape(len(asked), -1)
+            yield probe_pose, enrolled_pose, others, mates
 
 
 def _too_few() -> DataError:

@@ -32,6 +32,17 @@ export async function call(...args) {
   return response.status === 204 ? null : response.json();
 }
 
+/** Enrols a face, asking first if it looks unlike the person's other photos. */
+export async function enrolFace(form) {
+  try {
+    return await call("POST", "enroll", { form });
+  } catch (error) {
+    if (!error.message.includes("--allow-mixed")) throw error;
+    if (confirm(`This face looks like none of ${form.person}’s other photos. Add it anyway?`)) return enrolFace({ ...form, allow_mixed: true });
+    throw new Error(`Not added to ${form.person}.`);
+  }
+}
+
 /** A preview, with the size of the photo that it was made from. */
 export async function loadPhoto(...args) {
   const response = await request(...args);

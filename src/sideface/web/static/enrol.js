@@ -1,9 +1,9 @@
 // Drop in photos, check the names, and enrol them.
 
-import { call } from "./api.js";
+import { call, enrolFace } from "./api.js";
 import { counted, dropZone, el, form, galleryChanged, portrait, sentence, toast } from "./dom.js";
 
-const SAID = { enrolled: "Enrolled", updated: "Updated", unchanged: "Already enrolled" };
+const SAID = { enrolled: "Enrolled", updated: "Updated", replaced: "Replaced", unchanged: "Already enrolled" };
 
 export function enrolView() {
   const list = el("div.stack");
@@ -38,7 +38,7 @@ function row(file) {
   async function enrol() {
     if (name.disabled) return 1;
     try {
-      const result = await call("POST", "enroll", { form: { photo: file, person: name.value } });
+      const result = await enrolFace({ photo: file, person: name.value });
       const photos = await call("GET", "photos", { query: { person: result.person } });
       if (result.status === "enrolled") image.replaceWith(portrait({ photo: photos.at(-1).id }));
       Object.assign(status, { className: "good", textContent: SAID[result.status] });

@@ -1,6 +1,6 @@
 // Drop in photos; see each face beside its candidates, correct its landmarks, confirm a match.
 
-import { call, loadPhoto } from "./api.js";
+import { call, enrolFace, loadPhoto } from "./api.js";
 import { dropZone, el, form, galleryChanged, latestOnly, portrait, sentence, toast } from "./dom.js";
 import { editor } from "./editor.js";
 
@@ -37,7 +37,7 @@ function faceRow(file, photo, face, index) {
   let landmarks;
 
   async function enrol(person) {
-    const result = await call("POST", "enroll", { form: { photo: file, person, landmarks, face: index } });
+    const result = await enrolFace({ photo: file, person, landmarks, face: index });
     toast(result.status === "unchanged" ? `${result.person} already has this photo.` : `Added this photo to ${result.person}.`);
     galleryChanged();
   }

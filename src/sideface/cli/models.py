@@ -1,0 +1,9 @@
+"""The commands for the pretrained weights."""
+
+
+def pull() -> None:
+    """Fetch the weights ahead of time, and check them."""
+    from sideface.networks.downloads import SFACE, YUNET
+
+    for weights in (YUNET, SFACE):
+        print(weights.path())

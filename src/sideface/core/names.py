@@ -1,0 +1,30 @@
+"""People's names."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+import unicodedata
+
+from sideface.core.errors import UsageError
+
+MAX_NAME = 255
+COHORT_SIZE = 256
+"""How many people stand for a whole gallery."""
+
+
+def clean_name(name: str) -> str:
+    """The one spelling under which a name is stored, whichever Unicode form it came in."""
+    if not isinstance(name, str):
+        raise UsageError(f"a person's name is text, not {type(name).__name__}")
+    if re.search("[\0\ud800-\udfff]", name):
+        raise UsageError(f"the name {name!r} is not valid text; rename the file, or give a name")
+    name = unicodedata.normalize("NFC", name).replace("\u00a0", " ").strip()
+    if not 0 < len(name) <= MAX_NAME:
+        raise UsageError(f"a person's name must have 1 to {MAX_NAME} characters")
+    return name
+
+
+def cohort_key(name: str) -> int:
+    """A random-looking number that depends on neither the store nor the order of enrolment."""
+    return int.from_bytes(hashlib.blake2b(name.encode(), digest_size=7).digest())

@@ -1,0 +1,146 @@
+"""What each release stored opens whole. The fixtures of format 1 were written by commit d749b4b."""
+
+import contextlib
+import gzip
+import os
+import shutil
+import signal
+import sqlite3
+
+import numpy as np
+import pytest
+
+import sideface
+from sideface import Gallery, load_engine
+from sideface.core.arrays import unit
+from sideface.media.photos import Photo
+from sideface.storage import migrations
+from tests.helpers import ROOT, best, head, lines, run, tagged
+
+FIXTURES = ROOT / "tests/fixtures"
+PEOPLE = [("head-1", 2), ("head-2", 2), ("head-3", 1), ("twice", 1)]
+
+
+@pytest.fixture
+def old(location):
+    """A gallery of format 1 in each store."""
+    if "://" not in location:
+        return shutil.copy(FIXTURES / "gallery-format-1-verdicts.db", location)
+    import psycopg
+
+    with psycopg.connect(location, autocommit=True) as connection:
+        connection.execute(
+            gzip.decompress((FIXTURES / "gallery-format-1-verdicts.sql.gz").read_bytes())
+        )
+    return location
+
+
+def assert_whole(gallery):
+    assert [(person.person, person.photos) for person in gallery.people()] == PEOPLE
+    assert gallery.photos("head-2")[0].face.hand_placed
+    assert best(gallery.identify(head(1))) == "head-1"
+    assert gallery.identify(FIXTURES / "confirmed.jpg", fpir=1e-12)[0].match == "head-2"
+    rejected = (FIXTURES / "rejected.jpg").read_bytes()
+    for photo in (rejected, tagged(rejected)):
+        (face,) = gallery.identify(photo, fpir=0.5)
+        assert face.candidates[0].score > face.threshold and face.match != best([face])
+    assert [(f.kind, f.people) for f in gallery.check()] == [("duplicate", ("head-3", "twice"))]
+
+
+def test_a_gallery_of_format_1(old):
+    with Gallery(old) as gallery:
+        assert [photo.id for photo in gallery.photos("head-2")] == [3, 8]
+        assert_whole(gallery)
+        gallery.enroll("new", head(9))
+        assert gallery.photos("new")[0].id > 9  # Somebody who was forgotten had that id.
+        gallery.merge("twice", "head-3")
+        assert len(gallery.photos("head-3")) == 1
+
+
+def test_one_can_be_listed_exported_and_erased_from_without_a_rebuild(old, tmp_path):
+    with Gallery(old) as gallery:
+        revision, _ = gallery.revision, (gallery.engine, gallery.people(), len(gallery))
+        assert gallery.export(tmp_path / "all.zip") == 6 and gallery.revision == revision
+        assert gallery.forget("head-1", 2) == 1
+        assert best(gallery.identify(head(1))) == "head-1"
+
+
+@pytest.mark.parametrize("name", ["export-format-1.zip", "gallery-format-1-verdicts.db"])
+def test_an_export_or_gallery_of_format_1_is_imported_and_left_as_it_is(location, tmp_path, name):
+    source = shutil.copy(FIXTURES / name, tmp_path)
+    with Gallery(location) as gallery:
+        assert (gallery.import_from(source), gallery.import_from(source)) == (6, 0)
+        assert_whole(gallery)
+    assert (tmp_path / name).read_bytes() == (FIXTURES / name).read_bytes()
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_kill_after_any_statement_cannot_spoil_the_migration(old):
+    from sideface.storage.store import Store, open_database
+
+    def migrate_and_die(statements):
+        database = open_database(old)
+        run_statement, left = database.run, iter(range(statements))
+
+        def run_or_die(*arguments):
+            if next(left, None) is None:
+                os.kill(os.getpid(), signal.SIGKILL)
+            return run_statement(*arguments)
+
+        database.run = run_or_die
+        migrations.migrate(Store(database))
+        os._exit(0)
+
+    for statements in range(1, 1000, 3):
+        if not (child := os.fork()):
+            migrate_and_die(statements)
+        if os.waitpid(child, 0)[1] == 0:
+            break
+    assert 50 < statements < 900
+    with Gallery(old) as gallery:
+        assert_whole(gallery)
+
+
+def test_a_gallery_with_a_fitted_model_of_format_1(tmp_path):
+    with Gallery(shutil.copy(FIXTURES / "gallery-format-1.db", tmp_path)) as gallery:
+        assert [person.photos for person in gallery.people()] == [2, 1, 1]
+        for person in gallery.people():
+            portrait = gallery.portrait(gallery.photos(person.person)[0].id)
+            assert best(gallery.identify(portrait)) == person.person
+        assert "damage" not in {finding.kind for finding in gallery.check()}
+
+
+def test_a_gallery_with_a_fitted_sface_gets_the_safer_scores(fairface, tmp_path):
+    path = shutil.copy(FIXTURES / "gallery-format-1-verdicts.db", tmp_path)
+    with contextlib.closing(sqlite3.connect(path)) as connection, connection:
+        model = (FIXTURES / "model-format-1-sface.safetensors").read_bytes()
+        connection.execute("INSERT INTO attachments VALUES ('model', ?)", (model,))
+        connection.execute("UPDATE sideface SET engine = 'mine.safetensors'")
+    infants = fairface(age="0-2")
+    with Gallery(path) as gallery:
+        gallery.enroll_many((photo.stem, photo) for photo in infants[:3])
+        assert [part.fitted for part in gallery.engine.model.bridge.parts][-1]
+        assert (
+            sum(bool(f.match) for r in gallery.identify_many(infants[3:63]) for f in r.faces) <= 1
+        )
+
+
+def test_a_model_of_format_1_gives_the_vector_that_it_gave():
+    engine = load_engine(FIXTURES / "model-format-1.safetensors")
+    was = np.load(FIXTURES / "model-format-1.npz")
+    placed = dict(zip(was["names"], was["points"], strict=True))
+    (vector,) = engine.scorer.probe_vectors(engine.probes(Photo(was["pixels"]), placed))
+    assert unit(vector[:-2]) @ unit(was["vector"]) > 0.995 and vector[-2] == 0
+
+
+def test_a_cache_of_release_0_1_is_begun_anew(tmp_path):
+    with contextlib.closing(sqlite3.connect(tmp_path / "cache")) as connection:
+        connection.execute(f"PRAGMA application_id = {int.from_bytes(b'SdFa')}")
+        connection.execute("CREATE TABLE photos (path)")
+    with sideface.Gallery(tmp_path / "g.db", "paper") as gallery:
+        gallery.enroll("one", head(1))
+    photo = FIXTURES / "rejected.jpg"
+    (line,) = lines(
+        run("identify", tmp_path / "g.db", photo, "--cache", tmp_path / "cache", "--json")
+    )
+    assert line["faces"][0]["candidates"][0]["person"] == "one"

@@ -15,11 +15,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from training.people import SHARED, Shot, held_out, shots, weights_folder
+from training.people import Shot, held_out, shots, weights_folder
 from training.stamps import stale_stages
 
-SIDEFACE = [str(Path(sys.executable).with_name("sideface"))]
-STOCK = [sys.executable, "-B", str(SHARED / "tools/stock_pipeline.py"), "--tuned"]
+SIDEFACE = [sys.executable, "-m", "sideface"]
+STOCK = [sys.executable, "-B", str(Path(__file__).with_name("stock.py")), "--tuned"]
 
 # A child's peak memory starts from its parent's, so a small process stands in between.
 _MEASURED = (

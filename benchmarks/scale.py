@@ -54,7 +54,7 @@ def fill(location: str, count: int, like: Matrix | None = None) -> Matrix:
                     media = store.faces.insert_media(Media("", str(number), str(number), 1))
                     face_id = store.faces.add(media, Place.of(face))
                     store.faces.describe(face_id, each)
-                    store.faces.link(face_id, person)
+                    store.faces.link([face_id], person)
                     store.set_vector(person, 0.0, vector)
     return np.vstack(vectors)
 

@@ -1,6 +1,7 @@
 import csv
 import os
 import secrets
+import shutil
 from pathlib import Path
 
 import pytest
@@ -139,3 +140,23 @@ def fairface(shared):
     return lambda **labels: [
         shared / "data/fairface" / row["photo"] for row in rows if labels.items() <= row.items()
     ]
+
+
+@pytest.fixture
+def archive(london, tmp_path):
+    """Four people's photos, as 001/001-0.jpg to 001-3.jpg: two fronts, a quarter and a profile."""
+    views = ("neutral_front", "smiling_front", "neutral_left_3quarter", "smiling_right_profile")
+    for person in ("001", "002", "004", "005"):
+        (tmp_path / "archive" / person).mkdir(parents=True)
+        for number, view in enumerate(views):
+            path = tmp_path / f"archive/{person}/{person}-{number}.jpg"
+            shutil.copyfile(london(person, view), path)
+    return tmp_path / "archive"
+
+
+@pytest.fixture
+def library(location, archive):
+    """A gallery in each store that has scanned `archive`."""
+    with sideface.Gallery(location) as gallery:
+        gallery.scan(archive)
+        yield gallery

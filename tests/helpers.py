@@ -71,6 +71,11 @@ def lines(done):
     return [json.loads(line) for line in done.stdout.splitlines()]
 
 
+def by_name(gallery):
+    """The faces of one-face photos, by their files' stems."""
+    return {Path(face.path).stem: face for face in gallery.faces()}
+
+
 def best(faces):
     return faces[0].candidates[0].person
 

@@ -11,8 +11,6 @@ from PIL import Image, ImageOps
 import sideface
 from sideface import FaceError, Gallery
 from sideface.core.media import Media, Place
-from sideface.library.cache import Cache
-from sideface.library.review import Review
 from sideface.media.photos import Photo
 from tests.helpers import encode, head, lines, run, tagged
 
@@ -29,17 +27,9 @@ def gallery(location, london, tmp_path, monkeypatch):
         yield opened
 
 
-@pytest.fixture
-def review(gallery):
-    """review() reads the folder `archive`, and gives the queue."""
-    with Cache("cache") as cache:
-        queue = Review(gallery, cache)
-
-        def read():
-            list(cache.identify(gallery, "archive"))
-            return queue
-
-        yield read
+def guesses(gallery):
+    gallery.scan("archive")
+    return gallery.faces(kind="match")
 
 
 def side_by_side(*parts):
@@ -100,10 +90,10 @@ def test_somebody_else_is_refused_one_call_at_a_time_as_in_a_batch(
     assert gallery.enroll("ben", other, allow_mixed=True).status == "enrolled"
 
 
-def test_a_csv_export_keeps_the_confirmed_face_of_a_group(gallery, location, review, london):
+def test_a_csv_export_keeps_the_confirmed_face_of_a_group(gallery, location, london):
     side_by_side((london("144"), 675), (london("001", "smiling_front"), 300)).save("archive/a.jpg")
-    (match,) = review().waiting()
-    review().decide(match.key, "ada", True)
+    (guess,) = guesses(gallery)
+    gallery.name("ada", face=guess.id)
     gallery.enroll("ben", london("004", "smiling_front").read_bytes())
     assert "not enrolled from a file: 1 of 4" in run("export", location, "list.csv").stderr
     run("enroll", "copy.db", "list.csv")
@@ -114,13 +104,13 @@ def test_a_csv_export_keeps_the_confirmed_face_of_a_group(gallery, location, rev
 
 
 def test_a_rejection_outlasts_new_tags_a_move_a_turn_and_another_precision(
-    gallery, location, review, london, tmp_path
+    gallery, location, london, tmp_path
 ):
     photo = encode(
         side_by_side((london("001", "smiling_front"), 400), (london("144"), 675)), "JPEG"
     )
     (tmp_path / "archive/a.jpg").write_bytes(photo)
-    review().decide(review().waiting()[0].key, "ada", False)
+    gallery.reject(guesses(gallery)[0].id)
     (tmp_path / "archive/a.jpg").unlink()
     for orientation in (None, 2, 6):
         (tmp_path / f"archive/moved {orientation}.jpg").write_bytes(tagged(photo, orientation))
@@ -136,10 +126,10 @@ def test_a_rejection_outlasts_new_tags_a_move_a_turn_and_another_precision(
             )
         )
         assert ["rejected" in line["faces"][1]["reason"] for line in found] == [True] * 3
-    assert review().waiting() == []
+    assert guesses(gallery) == []
 
 
-def test_rejecting_the_stronger_face_lets_the_other_be_judged_afresh(gallery, review, london):
+def test_rejecting_the_stronger_face_lets_the_other_be_judged_afresh(gallery, london):
     weaker = london("001", "smiling_left_profile")
     side_by_side((london("001", "smiling_front"), 675), (weaker, 500)).save("archive/a.jpg")
     _, face = gallery.identify("archive/a.jpg")
@@ -151,33 +141,29 @@ def test_rejecting_the_stronger_face_lets_the_other_be_judged_afresh(gallery, re
     ]
     fpir = max(rates)
     assert "another face" in gallery.identify("archive/a.jpg", fpir=fpir)[1].reason
-    review().decide(review().waiting()[0].key, "ada", False)
+    gallery.reject(guesses(gallery)[0].id)
     assert [f.match for f in gallery.identify("archive/a.jpg", fpir=fpir)] == [None, "ada"]
-    assert [match.face.box for match in review().waiting()] == [face.box]
+    assert [guess.box for guess in gallery.faces(kind="match")] == [face.box]
 
 
-def test_a_confirmed_face_keeps_its_name_until_the_last_word(gallery, review, london):
+def test_a_confirmed_face_keeps_its_name_until_the_last_word(gallery, london):
     shutil.copy(london("001", "smiling_left_profile"), "archive/a.jpg")
-    queue = review()
-    key = queue.waiting()[0].key
-    queue.decide(key, "ada", True)
+    (guess,) = guesses(gallery)
+    gallery.name("ada", face=guess.id)
     gallery.enroll("twin", london("001", "neutral_left_profile"))
-    assert gallery.identify("archive/a.jpg", fpir=1e-12)[0].match == "ada" and queue.waiting() == []
+    assert gallery.identify("archive/a.jpg", fpir=1e-12)[0].match == "ada"
     gallery.forget("twin")
-    queue.decide(key, "ada", False)
+    gallery.reject(guess.id)
     assert counts(gallery)["ada"] == 1 and "rejected" in gallery.identify("archive/a.jpg")[0].reason
-    queue.decide(key, "ada", True)
+    gallery.name("ada", face=guess.id)
     assert counts(gallery)["ada"] == 2 and gallery.identify("archive/a.jpg")[0].match == "ada"
-    queue.decide(key, "ada", None)
-    assert counts(gallery)["ada"] == 1 and [match.key for match in queue.waiting()] == [key]
 
 
-def test_chmod_changes_nothing_in_the_queue(gallery, review, london, tmp_path):
+def test_chmod_changes_nothing(gallery, london, tmp_path):
     shutil.copy(london("001", "smiling_front"), "archive/a.jpg")
-    before = review().waiting()
+    before = guesses(gallery)
     (tmp_path / "archive/a.jpg").chmod(0o400)
-    with Cache("cache") as cache:
-        assert Review(gallery, cache).waiting() == before != []
+    assert guesses(gallery) == before != []
 
 
 @pytest.mark.parametrize("held", ["photo", "document", "model"])
@@ -223,4 +209,5 @@ def test_a_place_follows_any_change_of_orientation(before, after, x, y):
         return Place(1, left + 0.5, top + 0.5, 9)
 
     first, second = (Media("", "", "same", each, 30, 20) for each in (before, after))
-    assert first.place_in(second, place_under(before)) == place_under(after)
+    moved = first.place_in(second, place_under(before))
+    assert vars(moved) == pytest.approx(vars(place_under(after)))

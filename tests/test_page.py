@@ -9,7 +9,7 @@ from playwright.sync_api import expect, sync_playwright
 import sideface
 from benchmarks.scale import fill
 from sideface.research.datasets.reading import read_dataset
-from tests.helpers import blank, head, lines, run, save_head, serving
+from tests.helpers import blank, head, save_head, serving
 
 ODD_NAME = "<img src=x onerror=alert(1)>"
 
@@ -116,29 +116,6 @@ def test_enrol_search_rename_and_forget_among_10000(visit, gallery):
     page.get_by_role("button", name="Forget this person").click()
     expect(page.get_by_text("Nobody has that name.")).to_be_visible()
     assert len(gallery) == 10_006
-
-
-def test_the_review_queue_remembers(visit, gallery, tmp_path):
-    for n in (1, 2, 3):
-        save_head(tmp_path / f"archive/{n}.jpg", n, 0, 1)
-    scan = (
-        "identify",
-        gallery.label,
-        tmp_path / "archive",
-        "--cache",
-        tmp_path / "cache",
-        "--json",
-    )
-    run(*scan)
-    page = visit("--cache", tmp_path / "cache")
-    page.get_by_role("button", name="Reject").first.click()
-    expect(page.get_by_text("Rejected")).to_be_visible()
-    page.keyboard.press("Enter")
-    expect(page.get_by_text("Confirmed")).to_be_visible()
-    page.reload()
-    expect(page.locator(".match h2")).to_have_text(["p3?"])
-    assert [line["faces"][0]["match"] for line in lines(run(*scan))] == [None, "p2", "p3"]
-    assert len(gallery.photos("p2")) == 2
 
 
 def test_labels_are_saved_as_the_csv_that_fit_reads(visit, tmp_path):

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from sideface.core.faces import Candidate as Candidate
     from sideface.core.faces import Face as Face
     from sideface.core.faces import Identification as Identification
+    from sideface.core.listed import ListedFace as ListedFace
     from sideface.kcca.estimator import KernelCCA as KernelCCA
     from sideface.library.gallery import Gallery as Gallery
     from sideface.library.tracking import track as track
@@ -39,6 +40,7 @@ _HOMES = {
     "Gallery": "library.gallery",
     "Identification": "core.faces",
     "KernelCCA": "kcca.estimator",
+    "ListedFace": "core.listed",
     "calibrate": "research.learning.calibrating",
     "evaluate": "research.evaluation.evaluate",
     "fit": "research.learning.fitting",

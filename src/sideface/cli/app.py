@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from sideface.cli import galleries, models, naming, research, serving, video
+from sideface.cli import galleries, library, models, naming, research, serving, video
 from sideface.core.version import VERSION
 
 app = typer.Typer(
@@ -38,7 +38,17 @@ for command in (
     naming.verify,
     naming.locate,
     video.track,
+    library.scan,
     serving.serve,
+    library.groups,
+    library.faces,
+    library.name,
+    library.reject,
+    library.split,
+    library.merge_groups,
+    library.undo,
+    library.write_tags,
+    library.folders,
     galleries.people,
     galleries.forget,
     galleries.rename,
@@ -52,7 +62,7 @@ for command in (
     research.evaluate,
     research.study,
 ):
-    app.command(command.__name__.rstrip("_"))(command)
+    app.command(command.__name__.rstrip("_").replace("_", "-"))(command)
 
 weights = typer.Typer(rich_markup_mode=None, no_args_is_help=True, help="The pretrained weights.")
 weights.command()(models.pull)

@@ -10,8 +10,9 @@ from typer import Argument, Exit, Option, confirm
 
 import sideface
 from sideface.cli.options import EngineOption, GalleryArgument, JsonOption
-from sideface.cli.terminal import counted, print_json, print_table, progress, safe, say
+from sideface.cli.terminal import print_json, print_table, progress, safe, say
 from sideface.core.errors import MixedPeopleError, UsageError
+from sideface.core.words import counted
 
 if TYPE_CHECKING:
     from sideface.library.gallery import Gallery
@@ -124,12 +125,19 @@ def forget(
     """Erase a person, or one of their photos, for good."""
     with opened(gallery) as known:
         if not yes:
-            what = f"the photo {photo}" if photo else counted(len(known.photos(person)), "photo")
+            what = f"the photo {photo}" if photo else counted(len(known.faces(person)), "face")
             if not sys.stdin.isatty():
                 raise UsageError(f"this erases {what} of {person} for good; add --yes")
             confirm(safe(f"Erase {what} of {person} for good?"), abort=True, err=True)
+        is_there = known.person_spelt(person) and not photo
+        files = known.files_naming(person) if is_there else []
         erased = known.forget(person, int(photo) if photo and photo.isdecimal() else photo)
-    say(f"Erased {counted(erased, 'photo')}.")
+    say(f"Erased {counted(erased, 'face')}.")
+    if files:
+        say(
+            "These files still hold the name; `write-tags` removes what it wrote:",
+            *map(safe, files),
+        )
 
 
 def rename(

@@ -20,9 +20,10 @@ from sideface.cli.options import (
     PhotosArgument,
     TopOption,
 )
-from sideface.cli.terminal import Table, counted, print_json, progress, safe, say, widest
+from sideface.cli.terminal import Table, print_json, progress, safe, say, widest
 from sideface.core.defaults import DEFAULT_FPIR, DEFAULT_TOP
 from sideface.core.errors import UsageError
+from sideface.core.words import counted
 
 if TYPE_CHECKING:
     from sideface.core.faces import Candidate, Landmarks, PhotoResult

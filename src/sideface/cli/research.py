@@ -14,9 +14,10 @@ from sideface.cli.options import (
     FpirOption,
     SetLandmarksOption,
 )
-from sideface.cli.terminal import counted, print_json, print_table, progress, safe, say
+from sideface.cli.terminal import print_json, print_table, progress, safe, say
 from sideface.core.defaults import DEFAULT_FPIR
 from sideface.core.errors import UsageError
+from sideface.core.words import counted
 
 if TYPE_CHECKING:
     from sideface.research.datasets.dataset import Dataset

@@ -20,8 +20,11 @@ def serve(
     host: Annotated[
         str, Option(help="Anything but loopback opens it to the network.")
     ] = "127.0.0.1",
-    cache: Annotated[
-        Path | None, Option(metavar="FILE", help="Review the matches in this `identify --cache`.")
+    folder: Annotated[
+        list[Path] | None,
+        Option(
+            metavar="DIR", help="The page may scan only under these. Off loopback, by default none."
+        ),
     ] = None,
     label: Annotated[
         Path | None, Option(metavar="DATASET", help="Place the landmarks of this data set.")
@@ -36,4 +39,4 @@ def serve(
     from sideface.web.server import serve as run
 
     with sideface.Gallery(gallery, engine) as known:
-        run(known, host, port, cache, (label, labels) if label else None, announce=say)
+        run(known, host, port, folder, (label, labels) if label else None, announce=say)

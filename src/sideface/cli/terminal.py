@@ -45,10 +45,6 @@ def print_json(value: Any) -> None:
     print(json.dumps(value), flush=True)
 
 
-def counted(number: int, one: str, many: str = "") -> str:
-    return f"{number:,} {one if number == 1 else many or one + 's'}"
-
-
 class Table:
     """Aligned columns, printed row by row. Nothing is wrapped or cut, so `grep` finds every row."""
 

@@ -16,8 +16,9 @@ from sideface.cli.options import (
     TopOption,
     require,
 )
-from sideface.cli.terminal import counted, print_json, print_table, progress, say
+from sideface.cli.terminal import print_json, print_table, progress, say
 from sideface.core.defaults import DEFAULT_FPIR, DEFAULT_TOP
+from sideface.core.words import clock, counted
 
 
 def track(
@@ -51,8 +52,8 @@ def track(
             (
                 (
                     t.track,
-                    _clock(t.start),
-                    _clock(t.end),
+                    clock(t.start),
+                    clock(t.end),
                     t.match or "(unknown)",
                     number(t.threshold),
                     ranking(t.candidates, t.reason),
@@ -69,8 +70,3 @@ def track(
     if result.error:
         say(f"error: {result.error}")
     raise Exit(int(result.error is not None))
-
-
-def _clock(seconds: float) -> str:
-    minutes, tenths = divmod(round(seconds * 10), 600)
-    return f"{minutes}:{tenths / 10:04.1f}"

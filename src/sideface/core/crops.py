@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import math
 from dataclasses import dataclass
 
 import cv2
@@ -17,15 +18,16 @@ from sideface.core.pictures import Picture
 _LEAST_UNIT = 64  # pixels from eyes to chin that a crop keeps, if the photo has them
 _REACH = 1.5  # face units from the middle of the face to each edge of the crop
 _JPEG = (cv2.IMWRITE_JPEG_QUALITY, 95, cv2.IMWRITE_JPEG_SAMPLING_FACTOR, 0x111111)
+_SMALL_UNIT, _SMALL_REACH, _SMALL_QUALITIES, _SMALL_BYTES = 60, 1.25, (85, 70, 50), 7000
 
 
 @dataclass(frozen=True)
 class Crop:
     """An unaligned JPEG, cut at (`x`, `y`) from the photo halved `level` times."""
 
-    level: int
-    x: int
-    y: int
+    level: float
+    x: float
+    y: float
     jpeg: bytes
 
     @classmethod
@@ -38,6 +40,20 @@ class Crop:
         right, bottom = max(int(middle.real + reach), x), max(int(middle.imag + reach), y)
         piece = cv2.cvtColor(pixels[y : bottom + 1, x : right + 1], cv2.COLOR_RGB2BGR)
         return cls(level, x, y, cv2.imencode(".jpg", piece, _JPEG)[1].tobytes())
+
+    @classmethod
+    def small(cls, picture: Picture, face: Face) -> Crop:
+        """For a library, which holds very many: a few kB, and no more than the networks look at."""
+        level = math.log2(max(face.frame.scale / _SMALL_UNIT, 1))
+        side = round(2 * _SMALL_REACH * face.frame.scale / 2**level)
+        corner = complex(face.frame(0.25j)) / 2**level - side / 2 * (1 + 1j)
+        crop = cls(level, round(corner.real), round(corner.imag), b"")
+        piece = cv2.cvtColor(picture.warp(crop.to_photo, side, side), cv2.COLOR_RGB2BGR)
+        for quality in _SMALL_QUALITIES:
+            jpeg = cv2.imencode(".jpg", piece, (cv2.IMWRITE_JPEG_QUALITY, quality))[1].tobytes()
+            if len(jpeg) <= _SMALL_BYTES:
+                break
+        return cls(level, crop.x, crop.y, jpeg)
 
     @property
     def to_photo(self) -> Similarity:

@@ -82,6 +82,16 @@ class Tracklet:
         self.evidence = pooled([each for each in best if not each.flaw] or best)
         """Its best faces at each pose as one; flawed ones only if there are no others."""
 
+    @property
+    def frames(self) -> int:
+        return len(self.boxes) // 5
+
+    @property
+    def best(self) -> tuple[float, DescribedFace]:
+        """The time and the face at which it shows best, from the front if it can."""
+        entries = (entry for pose in self._best.values() for entry in pose)
+        return max(entries, key=lambda e: (e[0], e[1] * (1.5 - e[3].face.turn)))[2:]
+
 
 def tracklets(comparison: Comparison, moments: Iterable[Moment]) -> Iterator[Tracklet]:
     """Each one as soon as it has ended."""

@@ -9,21 +9,22 @@ import contextlib
 import dataclasses
 import os
 import time
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Sequence
 from pathlib import Path
 from typing import Self
 
 from sideface.core.defaults import DEFAULT_FPIR, DEFAULT_TOP
 from sideface.core.described import DescribedFace
-from sideface.core.errors import DataError, PhotoError
 from sideface.core.faces import Face, Landmarks, PhotoResult
 from sideface.core.media import Media, Place
 from sideface.library.gallery import Gallery
+from sideface.library.reading import stamp_of
 from sideface.media.batches import for_each_photo
 from sideface.media.folders import PathLike
 from sideface.media.photos import Photo, PhotoLike
 from sideface.media.sources import label_of
 from sideface.recognition.engine import Engine
+from sideface.storage.files import File
 from sideface.storage.sqlite import CacheFile
 from sideface.storage.store import Store
 
@@ -31,16 +32,14 @@ _COMMIT_SECONDS = 0.5
 
 
 class Cache:
-    """The cache in the file at `path`, which is made if `create`."""
+    """The cache in the file at `path`, which is made if need be."""
 
-    def __init__(self, path: PathLike, *, create: bool = True) -> None:
+    def __init__(self, path: PathLike) -> None:
         self._database = CacheFile(Path(path))
         self._store = Store(self._database)
         self._pending: list[tuple[str, Media, list[DescribedFace], str]] = []
         self._committed = time.monotonic()
         if not self._database.exists():
-            if not create:
-                raise DataError(f"there is no cache at {path}; make it with `identify --cache`")
             self._store.create("", "")
 
     def __enter__(self) -> Self:
@@ -49,11 +48,6 @@ class Cache:
     def __exit__(self, *_: object) -> None:
         with contextlib.closing(self._database):
             self._flush()
-
-    @property
-    def revision(self) -> int:
-        with self._database.transaction():
-            return self._store.state().revision
 
     def identify(
         self,
@@ -73,27 +67,18 @@ class Cache:
         yield from for_each_photo(job, photos)
         self._flush()
 
-    def photos(self, engine: Engine) -> Iterator[tuple[Media, list[DescribedFace]]]:
-        """Every photo in the cache that has faces and is still there, as it is now."""
-        with self._database.transaction():
-            paths = self._store.faces.paths_with_faces()
-        for path in paths:
-            with contextlib.suppress(PhotoError):
-                yield self._read(engine, path)
-        self._flush()
-
     def _read(self, engine: Engine, path: str) -> tuple[Media, list[DescribedFace]]:
         """A file whose stamp has changed is read, but described only if its picture is new."""
         path, faces = os.path.realpath(path), self._store.faces
-        stamp = _stamp(path)
+        stamp = stamp_of(path)
         with self._database.transaction():
-            known = faces.file(path) if self._holds(engine.fingerprint) else None
-            if known and known[0] == stamp:
-                return dataclasses.replace(known[2], path=path), self._faces_of(known[1])
+            file = self._store.files.get(path) if self._holds(engine.fingerprint) else None
+            if file and file.stamp == stamp and (known := faces.media(file.media_id or 0)):
+                return dataclasses.replace(known, path=path), self._faces_of(file.media_id or 0)
         photo = Photo(path)
         media = photo.media
         with self._database.transaction():
-            media_id = faces.media_id(media) if self._holds(engine.fingerprint) else None
+            media_id = self._id_of(media) if self._holds(engine.fingerprint) else None
             probes = None if media_id is None else self._faces_of(media_id)
         if probes is None:
             probes = [each.refined_by(each.refined().template) for each in engine.probes(photo)]
@@ -105,6 +90,10 @@ class Cache:
 
     def _holds(self, fingerprint: str) -> bool:
         return self._store.state().fingerprint == fingerprint
+
+    def _id_of(self, media: Media) -> int | None:
+        same = self._store.faces.same_media(media).items()
+        return next((i for i, each in same if each.orientation == media.orientation), None)
 
     def _faces_of(self, media_id: int) -> list[DescribedFace]:
         return [face.described for face in self._store.faces.of_media(media_id)]
@@ -120,18 +109,9 @@ class Cache:
                     if not self._holds(fingerprint):
                         faces.clear()
                         self._store.set_engine("", fingerprint, None)
-                    if (media_id := faces.media_id(media)) is None:
+                    if (media_id := self._id_of(media)) is None:
                         media_id = faces.insert_media(media)
                         for probe in probes:
                             faces.describe(faces.add(media_id, Place.of(probe.face)), probe)
-                    faces.set_file(media.path, stamp, media_id)
+                    faces.delete_media(self._store.files.put(File(media.path, stamp, media_id)))
                 self._store.count_change(erases=False)
-
-
-def _stamp(path: str) -> str:
-    """Changes when the file does, also if its size and its time of modification are kept."""
-    try:
-        status = os.stat(path)  # noqa: PTH116
-    except (OSError, ValueError):
-        return ""
-    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"

@@ -9,12 +9,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from sideface.core.arrays import Matrix, unit
-from sideface.core.described import pooled
+from sideface.core.described import DescribedFace, pooled
 from sideface.core.errors import NotEnrolledError, PhotoError
 from sideface.core.parallel import ordered_map
 from sideface.core.progress import Progress
 from sideface.core.values import Value
-from sideface.library.session import Session
+from sideface.library.session import Session, pooled_evidence
 from sideface.recognition.engine import Engine
 from sideface.recognition.matcher import Matcher
 from sideface.storage.faces import StoredFace
@@ -40,7 +40,7 @@ def check(session: Session, progress: Progress) -> list[Finding]:
     with session.reading():
         if problems := store.problems():
             return [Finding(DAMAGE, (), f"{each}; restore it from a backup") for each in problems]
-        people, faces = store.people(), store.faces.count()
+        people, faces = store.people(), store.faces.count(confirmed=True)
     engine, roster = session.roster()
     matcher = Matcher(roster, engine.scorer, min(_FALSE_ALARMS / max(faces, 1), 0.01))
 
@@ -49,22 +49,27 @@ def check(session: Session, progress: Progress) -> list[Finding]:
             with session.reading():
                 person = store.person_id(name)
                 own, vector = store.faces.of_person(person, crops=True), store.vector_of(person)
+                whole = pooled_evidence(store.faces.evidence(person)) if own else None
         except NotEnrolledError:  # Forgotten meanwhile.
             return []
-        damage = _damage(session.stored_engine(), name, own, vector)
-        return [damage] if damage else list(_confusions(engine, matcher, name, own))
+        damage = _damage(session.stored_engine(), name, own, vector, whole)
+        good = [each for each in own if not each.described.flaw]
+        return [damage] if damage else list(_confusions(engine, matcher, name, good))
 
     each = progress(ordered_map(look, [p.person for p in people]), len(people), "Checking")
     return list(dict.fromkeys(finding for found in each for finding in found))
 
 
-def _damage(engine: Engine, name: str, faces: list[StoredFace], vector: Matrix) -> Finding | None:
+def _damage(
+    engine: Engine, name: str, faces: list[StoredFace], vector: Matrix, whole: DescribedFace | None
+) -> Finding | None:
     for stored in faces:
         face, crop = stored.described.face, stored.described.crop
         try:
-            if crop and _agree(
-                stored.described.template, engine.describe_crop(crop, face).template
-            ):
+            fresh = engine.describe_crop(crop, face).template if crop else None
+            # A scanned face's template is from its photo or its whole track, not from its crop.
+            is_exact = stored.group is None and stored.described.quality == 1
+            if fresh is not None and (not is_exact or _agree(stored.described.template, fresh)):
                 continue
         except PhotoError:
             pass
@@ -72,8 +77,7 @@ def _damage(engine: Engine, name: str, faces: list[StoredFace], vector: Matrix) 
         return Finding(
             DAMAGE, (name,), f"{name}'s face from {stored.media.path} is damaged; {advice}"
         )
-    known = [stored.described for stored in faces]
-    if not (known and _agree(vector, engine.scorer.enrolled_vectors([pooled(known)]))):
+    if not (whole and (whole.flaw or _agree(vector, engine.scorer.enrolled_vectors([whole])))):
         return Finding(DAMAGE, (name,), f"{name}'s vector is damaged; run `sideface rebuild`")
     return None
 
@@ -81,6 +85,8 @@ def _damage(engine: Engine, name: str, faces: list[StoredFace], vector: Matrix) 
 def _confusions(
     engine: Engine, matcher: Matcher, name: str, faces: list[StoredFace]
 ) -> Iterator[Finding]:
+    if not faces:
+        return
     whole = pooled([stored.described for stored in faces])
     for stored in faces:
         face = stored.described

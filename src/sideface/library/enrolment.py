@@ -6,6 +6,7 @@ import contextlib
 import dataclasses
 import itertools
 import json
+import logging
 import os
 import time
 from collections.abc import Iterable, Iterator
@@ -14,16 +15,27 @@ from typing import Any
 
 from sideface.core.crops import Crop
 from sideface.core.described import DescribedFace
-from sideface.core.errors import FaceError, MixedPeopleError, PhotoError, SidefaceError, UsageError
+from sideface.core.errors import (
+    DataError,
+    FaceError,
+    MixedPeopleError,
+    PhotoError,
+    SidefaceError,
+    UsageError,
+)
 from sideface.core.faces import Face, Landmarks, checked_landmarks
+from sideface.core.listed import USER
 from sideface.core.media import Media, Place
 from sideface.core.names import clean_name
 from sideface.core.parallel import ordered_map
 from sideface.core.pictures import Picture
 from sideface.detection.prominence import main_face
 from sideface.detection.quality import assess
-from sideface.library import guards
+from sideface.detection.tagged import face_in
+from sideface.library import guards, guessing
+from sideface.library.changes import Change, changing
 from sideface.library.session import Session
+from sideface.media import tags
 from sideface.media.photos import Photo
 from sideface.media.sources import Entry
 from sideface.storage.faces import StoredFace
@@ -33,6 +45,7 @@ UNCHANGED, REFUSED = "unchanged", "refused"
 
 _COMMIT_SECONDS = 0.25
 _JUDGED_TOGETHER, _MOST_KNOWN = 16, 200
+_log = logging.getLogger("sideface")
 
 
 @dataclass(frozen=True)
@@ -80,6 +93,7 @@ class Enroller:
         if self._exists:
             with session.reading() as state:
                 self._comparable = state.fingerprint == self._engine.fingerprint
+        self._is_one = False
         self._mixed: dict[str, MixedPeopleError] = {}
 
     def run(self, entries: Iterable[Entry]) -> Iterator[Enrolment]:
@@ -87,6 +101,8 @@ class Enroller:
         by_name: dict[str, list[Entry]] = {}
         for entry in entries:
             by_name.setdefault(str(entry.person), []).append(entry)
+        # One photo is a decision that `undo` takes back. A slip must not take back a whole folder.
+        self._is_one = sum(map(len, by_name.values())) == 1
         jobs = ((e, now) for own in by_name.values() for now in [self._renamed(own)] for e in own)
         batch: list[list[_Step | Enrolment]] = []
         committed = time.monotonic()
@@ -99,6 +115,8 @@ class Enroller:
                         yield from self._commit(batch)
                         batch, committed = [], time.monotonic()
         yield from self._commit(batch)
+        if not self._dry_run:
+            guessing.catch_up(self._session)
 
     def _renamed(self, entries: list[Entry]) -> str | None:
         """Today's name of the person whose photos these were when they had this name."""
@@ -114,7 +132,7 @@ class Enroller:
 
     def _prepare(self, entry: Entry, renamed: str | None) -> _Step | Enrolment:
         try:
-            name, photo = clean_name(entry.person), Photo(entry.photo)
+            name, photo = clean_name(entry.person, visible=True), Photo(entry.photo)
             picture = photo.picture(entry.page)
             if entry.landmarks:
                 checked_landmarks(entry.landmarks, (picture.width, picture.height))
@@ -125,7 +143,7 @@ class Enroller:
                     if each.media.content and _is_unchanged(each, name, entry):
                         step = _Step(entry, name, each.person or "", photo.media, each.described)
                         return step.result(UNCHANGED)
-            face = self._chosen(entry, picture)
+            face = self._chosen(entry, photo, picture)
             if not face.hand_placed and (flaw := assess(picture, face)[0]):
                 raise FaceError(
                     f"{flaw}; use another photo, or give its landmarks to enrol it anyway"
@@ -135,7 +153,7 @@ class Enroller:
         except (PhotoError, FaceError, UsageError) as error:
             return _refusal(entry, error)
 
-    def _chosen(self, entry: Entry, picture: Picture) -> Face:
+    def _chosen(self, entry: Entry, photo: Photo, picture: Picture) -> Face:
         found = self._engine.locator.find(picture, entry.landmarks)
         faces = [dataclasses.replace(face, page=entry.page) for face in found]
         if entry.box and not entry.landmarks:
@@ -147,16 +165,38 @@ class Enroller:
             if not 0 < entry.number <= len(faces):
                 raise FaceError(f"it has {len(faces)} faces, numbered from 1 by `sideface locate`")
             return faces[entry.number - 1]
+        elif not entry.landmarks and entry.page == 1:
+            return self._tagged(entry, photo, picture, faces) or main_face(picture, faces)
         return main_face(picture, faces)
+
+    def _tagged(
+        self, entry: Entry, photo: Photo, picture: Picture, faces: list[Face]
+    ) -> Face | None:
+        """The face that a tag gives this person's name."""
+        try:
+            regions = tags.named_regions(photo.path, metadata := photo.metadata)
+        except DataError as error:
+            _log.warning("%s", error)
+            return None
+        size, boxes = (picture.width, picture.height), [face.box for face in faces]
+        found = tags.tags_of(regions, metadata, size, boxes)
+        own = [tag for tag in found if tag.name == entry.person]
+        own = own or [tag for tag in found if tags.fits(entry.person, tag.name)]
+        if len({tag.name for tag in own}) != 1:
+            return None
+        if own[0].face is None:
+            return face_in(self._engine.locator, picture, own[0].box)
+        return faces[own[0].face]
 
     def _commit(self, batch: list[list[_Step | Enrolment]]) -> list[Enrolment]:
         """The guards judge inside the transaction, so they see what other processes have stored."""
-        session, changed = self._session, set[int]()
+        session, change = self._session, Change(self._session)
         has_work = any(isinstance(step, _Step) for steps in batch for step in steps)
-        writes = has_work and not self._dry_run
         with contextlib.ExitStack() as stack:
-            if self._exists:
-                stack.enter_context(session.writing(self._engine) if writes else session.reading())
+            if has_work and not self._dry_run:
+                change = stack.enter_context(changing(session, self._engine, step=self._is_one))
+            elif self._exists:
+                stack.enter_context(session.reading())
             results = []
             for steps in batch:
                 refused = self._refused([step for step in steps if isinstance(step, _Step)])
@@ -166,10 +206,9 @@ class Enroller:
                     elif id(step) in refused:
                         results.append(_refusal(step.entry, refused[id(step)]))
                     else:
-                        results.append(self._carry_out(step, changed))
-            if changed:
-                self._store.faces.sweep()
-                session.pool(changed)
+                        results.append(self._carry_out(step, change))
+            if change.people and self._is_one:
+                self._store.history.describe(f"Enrolled a photo of {results[0].person}")
         return results
 
     def _refused(self, steps: list[_Step]) -> dict[int, FaceError]:
@@ -181,7 +220,9 @@ class Enroller:
         stored = [] if person_id is None else self._store.faces.of_person(person_id)[-_MOST_KNOWN:]
         if len(stored) + len(steps) < 2 and person not in self._mixed:
             return {}
-        steps = [step for step in steps if not any(face.person for face in self._same_face(step))]
+        steps = [
+            step for step in steps if all(face.source != USER for face in self._same_face(step))
+        ]
         leaving = {face.id for step in steps for face in self._overwritten(step)}
         known = [face.described for face in stored if face.id not in leaving]
         new = [step.described for step in steps]
@@ -199,7 +240,7 @@ class Enroller:
         unlike = guards.unlike(scorer, known, new) if new else []
         return dict.fromkeys(map(id, itertools.compress(steps, unlike)), refusal)
 
-    def _carry_out(self, step: _Step, changed: set[int]) -> Enrolment:
+    def _carry_out(self, step: _Step, change: Change) -> Enrolment:
         same, faces = self._same_face(step), self._store.faces
         for each in same:
             if _is_unchanged(each, step.name, step.entry):
@@ -207,7 +248,7 @@ class Enroller:
                     faces.complete_media(step.media)
                 return dataclasses.replace(step, person=each.person or "").result(UNCHANGED)
         own = [each for each in same if each.person == step.person]
-        if not own and (other := next((each.person for each in same if each.person), None)):
+        if not own and (other := next((e.person for e in same if e.source == USER), None)):
             advice = "forget that photo there first, or merge the two"
             error = FaceError(f"this face is already enrolled as {other!r}; {advice}")
             return _refusal(step.entry, error)
@@ -216,16 +257,17 @@ class Enroller:
         leaving = self._overwritten(step)
         if not self._dry_run:
             person, place = self._store.add_person(step.person), Place.of(step.described.face)
-            for each in leaving:
-                faces.unlink(each.id)
+            change.touch(self._store.groups.faces([each.id for each in (*leaving, *same)]))
+            faces.unlink([each.id for each in leaving])
             face_id = (own or same)[0].id if same else faces.add(faces.add_media(step.media), place)
-            if same:
-                faces.move(face_id, faces.add_media(step.media), place)
-            faces.describe(face_id, step.described, _as_text(step.entry.landmarks))
-            faces.link(face_id, person, None if step.name == step.person else step.name)
-            for each in same:
-                faces.set_rejected(each.id, person, False)
-            changed.add(person)
+            # The library holds a face as it is turned in the scanned file.
+            if all(e.group is None or e.media.orientation == step.media.orientation for e in same):
+                if same:
+                    faces.move(face_id, faces.add_media(step.media), place)
+                faces.describe(face_id, step.described, placed_text(step.entry.landmarks))
+            faces.link([face_id], person, USER, None if step.name == step.person else step.name)
+            faces.set_rejected([each.id for each in same], person, False)
+            change.people.add(person)
         if leaving:
             return step.result(REPLACED, "the file held another face before, which is now removed")
         return step.result(UPDATED if own else ENROLLED)
@@ -252,11 +294,12 @@ class Enroller:
 
 
 def _is_unchanged(stored: StoredFace, name: str, entry: Entry) -> bool:
-    placed = _as_text(entry.landmarks)
-    return name in (stored.person, stored.former_name) and placed in ("", stored.placed)
+    placed = placed_text(entry.landmarks)
+    is_theirs = stored.source == USER and name in (stored.person, stored.former_name)
+    return is_theirs and placed in ("", stored.placed)
 
 
-def _as_text(landmarks: Landmarks | None) -> str:
+def placed_text(landmarks: Landmarks | None) -> str:
     """A user's landmarks in a form that is equal whenever they are."""
     rounded = {name: [round(float(v), 2) for v in xy] for name, xy in (landmarks or {}).items()}
     return json.dumps(rounded, sort_keys=True) if rounded else ""

@@ -7,18 +7,19 @@ import os
 from collections.abc import Generator, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import BinaryIO, Self
 
 from sideface.core.defaults import DEFAULT_FPIR, DEFAULT_TOP
 from sideface.core.described import DescribedFace
 from sideface.core.errors import GalleryError, NotEnrolledError
 from sideface.core.faces import Decision, Face, Identification, Landmarks, PhotoResult
-from sideface.core.media import Media, Place
+from sideface.core.media import Media
 from sideface.core.names import clean_name
-from sideface.core.pictures import Pixels
 from sideface.core.progress import Progress, silent
 from sideface.core.values import Value
-from sideface.library import checking, transfer
+from sideface.library import checking, guessing, transfer
+from sideface.library.archive import Archive, Who
+from sideface.library.changes import deciding
 from sideface.library.enrolment import Enroller, Enrolment
 from sideface.library.session import Session
 from sideface.media.batches import for_each_photo
@@ -42,18 +43,18 @@ class EnrolledPhoto(Value):
     placed: str
 
 
-class Gallery:
+class Gallery(Archive):
     """The known people, in a SQLite file or at a postgresql:// URL. Threads may share one.
 
-    Nothing is made until the first enrolment. `engine` matters only then: a gallery remembers its
-    engine, and refuses another. With `must_exist`, a gallery that is not there is an error at once.
+    Nothing is made until the first enrolment or scan. `engine` matters only then: a gallery
+    remembers its engine, and refuses another. With `must_exist`, a gallery that is not there is an
+    error at once.
     """
 
     def __init__(
         self, location: PathLike, engine: EngineLike | None = None, *, must_exist: bool = False
     ) -> None:
-        self._session = Session(open_database(location), engine)
-        self._store = self._session.store
+        super().__init__(Session(open_database(location), engine))
         if not self._session.database.exists() and must_exist:
             self._session.require()
 
@@ -205,73 +206,65 @@ class Gallery:
                 for s in self._store.faces.of_person(self._store.person_id(name))
             ]
 
-    def portrait(self, photo: int) -> Pixels:
-        """A small picture of the enrolled face with this id."""
-        from sideface.media.drawing import portrait
-
-        with self._session.reading():
-            stored = self._store.faces.with_id(photo)
-        if stored is None or stored.described.crop is None:
-            raise NotEnrolledError(f"no photo {photo} is enrolled")
-        return portrait(*stored.described.crop.showing(stored.described.face))
-
-    def forget(self, person: str, photo: PathLike | int | None = None) -> int:
-        """Erase a person, or one of their photos by path or id. Returns how many photos went."""
+    def forget(self, person: Who, photo: PathLike | int | None = None) -> int:
+        """Erase a person with all their faces, guessed ones too; or one of their photos, by its
+        path or its face's id. Returns how many faces went."""
         self._session.finish_erasing()
-        with self._session.writing(erases=True):
-            person_id = self._store.person_id(clean_name(person))
-            if photo is None:
-                return self._store.delete_person(person_id)
-            chosen = _chosen(self._store.faces.of_person(person_id), photo)
-            self._unlink(person_id, chosen)
-            return len(chosen)
+        store = self._store
+        with deciding(self._session, erases=True) as change:
+            name = store.name_of(person) if isinstance(person, int) else clean_name(person)
+            earlier = store.history.people_called(name) if photo is None else []
+            faces = []
+            if not earlier or store.find_person(name):
+                person_id = store.person_id(name)
+                faces = store.faces.ids_of(person_id)
+                if photo is not None:
+                    faces = _chosen(name, [f for f in map(store.faces.with_id, faces) if f], photo)
+                change.people.add(person_id)
+                if not set(store.faces.ids_of(person_id, guessed=False)).difference(faces):
+                    earlier.append(person_id)
+            store.history.erase_people(earlier)
+            change.groups.update(store.faces.erase(faces))
+        return len(faces)
 
-    def withdraw(self, person: str, media: Media, face: Face, *, reject: bool) -> None:
-        """Take back what was said of this face and person; with `reject`, say it is not them."""
-        faces, name, place = self._store.faces, clean_name(person), Place.of(face)
-        with self._session.writing():
-            person_id, same = self._store.person_id(name), faces.at(media, place)
-            for each in same:
-                faces.set_rejected(each.id, person_id, False)
-            if reject:
-                faces.set_rejected(faces.id_at(media, place), person_id, True)
-            self._unlink(person_id, [each for each in same if each.person == name])
-
-    def _unlink(self, person: int, faces: Sequence[StoredFace]) -> None:
-        for each in faces:
-            self._store.faces.unlink(each.id)
-        self._store.faces.sweep()
-        self._session.pool([person] if faces else [])
-
-    def rename(self, person: str, name: str) -> None:
-        name = clean_name(name)
-        with self._session.writing():
-            person_id = self._store.person_id(clean_name(person))
+    def rename(self, person: Who, name: str, *, distinct: bool = False) -> None:
+        """If `distinct`, nobody else may have the name in any spelling."""
+        name = clean_name(name, visible=True)
+        with deciding(self._session):
+            person_id = self._id_of(person)
+            if distinct:
+                self._check_distinct(name, person_id)
             if self._store.find_person(name) not in (None, person_id):
                 raise GalleryError(
                     f"{name!r} is already enrolled; merge the two if they are one person"
                 )
+            self._store.history.describe(f"Renamed {self._store.name_of(person_id)} to {name}")
             self._store.rename_person(person_id, name)
 
-    def merge(self, person: str, into: str) -> None:
+    def merge(self, person: Who, into: Who) -> None:
         """Give all of one person's photos to another, whose name stays."""
-        with self._session.writing():
-            source, target = (self._store.person_id(clean_name(name)) for name in (person, into))
+        store = self._store
+        with deciding(self._session) as change:
+            source, target = self._id_of(person), self._id_of(into)
             if source == target:
                 raise GalleryError("a person cannot be merged into themselves")
-            faces = self._store.faces
-            for each in faces.of_person(source):  # Release 0.1 could store a face under both names.
+            name = store.name_of(target)
+            store.history.describe(f"Merged {store.name_of(source)} into {name}")
+            for each in store.faces.of_person(source):  # Release 0.1 could store a face twice.
                 if any(
-                    same.person == clean_name(into) for same in faces.at(each.media, each.place)
+                    same.person == name
+                    for same in store.faces.at(each.media, each.place, each.span)
                 ):
-                    faces.unlink(each.id)
-            self._store.merge_person(source, target)
-            self._session.pool([target])
+                    store.faces.unlink([each.id])
+            store.merge_person(source, target)
+            change.people.add(target)
 
     def rebuild(self, engine: EngineLike | None = None, *, progress: Progress = silent) -> int:
         """Make all templates anew from the stored crops, all or nothing; returns how many faces."""
         new = self._session.stored_engine() if engine is None else load_engine(engine)
-        return self._session.rebuild(new, progress)
+        faces = self._session.rebuild(new, progress)
+        guessing.catch_up(self._session)
+        return faces
 
     def use_thresholds(self, engine: EngineLike) -> None:
         """Keep the thresholds that `calibrate` measured for this gallery's engine."""
@@ -282,20 +275,21 @@ class Gallery:
             before = session.stored_engine().model.population_digest
             session.adopt(calibrated, keep_vectors=before == calibrated.model.population_digest)
         session.wanted = None
+        guessing.catch_up(session)
 
     def check(self, *, progress: Progress = silent) -> list[checking.Finding]:
         return checking.check(self._session, progress)
 
-    def export(self, path: PathLike, *, progress: Progress = silent) -> int:
+    def export(self, path: PathLike | BinaryIO, *, progress: Progress = silent) -> int:
         """Write everything to a ZIP file, or a list of the photos to a .csv file."""
-        return transfer.export(self._session, Path(path), progress)
+        return transfer.export(self._session, path, progress)
 
     def import_from(self, source: PathLike, *, progress: Progress = silent) -> int:
         """Add the faces of an export or of another gallery; returns how many were new."""
         return transfer.import_into(self._session, source, progress)
 
 
-def _chosen(faces: list[StoredFace], wanted: PathLike | int) -> list[StoredFace]:
+def _chosen(person: str, faces: list[StoredFace], wanted: PathLike | int) -> list[int]:
     """By id, by the path it was enrolled from, or by the content of a file that has moved."""
     if isinstance(wanted, int):
         chosen = [face for face in faces if face.id == wanted]
@@ -306,6 +300,6 @@ def _chosen(faces: list[StoredFace], wanted: PathLike | int) -> list[StoredFace]
             chosen = [face for face in faces if face.media.is_same(media)]
     if not chosen:
         raise NotEnrolledError(
-            f"{faces[0].person!r} has no photo {wanted}; see `sideface people GALLERY PERSON`"
+            f"{person!r} has no photo {wanted}; see `sideface people GALLERY PERSON`"
         )
-    return chosen
+    return [face.id for face in chosen]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import logging
 import re
 from collections.abc import Iterable, Iterator
@@ -15,12 +16,14 @@ from sideface.core.errors import GalleryError, PhotoError
 from sideface.core.parallel import ordered_map
 from sideface.core.progress import Progress, silent
 from sideface.core.version import VERSION
+from sideface.library import clusters
 from sideface.recognition.engine import Engine
 from sideface.recognition.loading import BUILT_IN, EngineLike, load_engine, read_model
 from sideface.recognition.roster import ArrayRoster, Hits, Roster
+from sideface.recognition.scorer import Scorer
 from sideface.storage import migrations
 from sideface.storage.database import Database
-from sideface.storage.faces import StoredFace
+from sideface.storage.group_index import GroupIndex
 from sideface.storage.search import search_for
 from sideface.storage.store import State, Store
 
@@ -35,7 +38,7 @@ class Session:
         self.wanted = None if engine is None else load_engine(engine)
         self._stored: tuple[State, bytes | None, Engine] | None = None
         self._roster: tuple[State, Engine, Roster] | None = None
-        self.search = search_for(self.store)
+        self.search, self.group_index = search_for(self.store), GroupIndex()
         if database.exists() and migrations.is_outdated(self.store):
             _log.warning("Bringing %s up to this release's format.", database.label)
             migrations.migrate(self.store)
@@ -43,6 +46,7 @@ class Session:
     def close(self) -> None:
         self.database.close()
         self._roster, self.search = None, search_for(self.store)
+        self.group_index.clear()
 
     def require(self) -> None:
         if not self.database.exists():
@@ -76,6 +80,7 @@ class Session:
         """One change, all or nothing."""
         with self.reading(engine, write=True) as state:
             yield state
+            self.store.faces.sweep()
             self.store.count_change(erases=erases)
             if erases:
                 self.search.drop_erased()
@@ -140,6 +145,11 @@ class Session:
             self.rebuild(self.stored_engine(), wanted=self.wanted)
             return self.engine
 
+    def library_scorer(self) -> Scorer:
+        """The one with which the stored vectors are made."""
+        self.ready()
+        return self.stored_engine().scorer
+
     def rebuild(
         self, engine: Engine, progress: Progress = silent, wanted: Engine | None = None
     ) -> int:
@@ -148,7 +158,10 @@ class Session:
         faces = self.store.faces
         with self.writing(erases=True):
             total = faces.count()
-            redone = ordered_map(lambda face: (face, redescribed(engine, face)), faces.enrolled())
+            kept = (face for face in faces.every() if face.description)
+            redone = ordered_map(
+                lambda face: (face, redescribed(engine, face.described, face.media.path)), kept
+            )
             for stored, described in progress(redone, total, "Rebuilding"):
                 faces.describe(stored.id, described, stored.placed)
             self.adopt(engine)
@@ -161,18 +174,20 @@ class Session:
         if not keep_vectors:
             self.store.clear_vectors()
             self.pool(self.store.person_ids(), engine)
+            clusters.refresh(self.store, engine.scorer, self.store.groups.ids())
 
     def pool(self, people: Iterable[int], engine: Engine | None = None) -> None:
         """Make these people's vectors anew from their faces; delete those who have none left."""
         for person in sorted(people):
-            faces = [face.described for face in self.store.faces.of_person(person)]
+            faces = self.store.faces.evidence(person)
             if not faces:
                 self.store.delete_person(person)
                 continue
             engine = engine or self.stored_engine()
-            whole, vector = pooled(faces), np.zeros(1)  # Which stands until `ready` rebuilds all.
+            whole, vector = pooled_evidence(faces), np.zeros(1)  # until `ready` rebuilds all
             if engine.fingerprint == self.store.state().fingerprint:
-                (vector,) = engine.scorer.enrolled_vectors([whole])
+                # A face too poor to be judged must not put its name on others.
+                (vector,) = engine.scorer.enrolled_vectors([whole]) * (not whole.flaw)
             self.store.set_vector(person, whole.face.turn, vector)
 
     def roster(self) -> tuple[Engine, Roster]:
@@ -191,8 +206,9 @@ class Session:
             return self._roster[1:]
 
     def _pooled_afresh(self, engine: Engine) -> Roster:
-        people = [self.store.faces.of_person(person) for person in self.store.person_ids()]
-        named = {own[0].person or "": [face.described for face in own] for own in people}
+        store = self.store
+        whole = {p: pooled_evidence(store.faces.evidence(p)) for p in store.person_ids()}
+        named = {store.name_of(p): [face] for p, face in whole.items() if not face.flaw}
         return ArrayRoster.of(engine.scorer, named)
 
 
@@ -230,21 +246,25 @@ class StoredRoster:
         return self._engine.model.population_digest
 
 
+def pooled_evidence(faces: list[DescribedFace]) -> DescribedFace:
+    return pooled([face for face in faces if not face.flaw] or faces)
+
+
 def engine_of(name: str, model: bytes | None, where: str) -> Engine:
     return load_engine(name) if model is None else Engine(name, read_model(model, where))
 
 
-def redescribed(engine: Engine, stored: StoredFace) -> DescribedFace:
+def redescribed(engine: Engine, stored: DescribedFace, path: str) -> DescribedFace:
     """From its crop, with the landmarks that this release finds unless a person placed them."""
-    face, crop = stored.described.face, stored.described.crop
-    assert crop is not None
+    assert stored.crop is not None
     try:
-        return engine.describe_crop(crop, engine.locator.refresh(crop, face))
+        anew = engine.describe_crop(stored.crop, engine.locator.refresh(stored.crop, stored.face))
     except PhotoError as error:
         raise GalleryError(
-            f"the stored face of {stored.person!r} from {stored.media.path} is damaged; forget "
-            "that photo and enrol it again"
+            f"the stored face from {path} is damaged; forget that photo, or drop its folder, and "
+            "add it again"
         ) from error
+    return dataclasses.replace(anew, flaw=stored.flaw, quality=stored.quality)
 
 
 def _own_copy(engine: Engine) -> bytes | None:

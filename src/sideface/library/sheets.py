@@ -1,4 +1,4 @@
-"""The pictures that `identify --sheet` and `locate --draw` write."""
+"""The pictures that `--sheet` and `locate --draw` write."""
 
 from __future__ import annotations
 
@@ -11,8 +11,10 @@ from PIL import Image
 
 from sideface.core.errors import NotEnrolledError, UsageError
 from sideface.core.faces import CAUTION, Identification, PhotoResult
+from sideface.core.listed import MATCH, Group, ListedFace
 from sideface.core.parallel import ordered_map
 from sideface.core.pictures import Pixels
+from sideface.core.words import counted
 from sideface.library.gallery import Gallery
 from sideface.media import drawing
 from sideface.media.drawing import AMBER, GREEN, INK, Tile
@@ -24,7 +26,7 @@ MOST_PHOTOS = 300
 
 _MOST_CANDIDATES = 10
 _KINDS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG"}
-_CELL = 600
+_CELL, _COLUMNS = 600, 10
 
 
 def check_sheet(path: Path, photos: int) -> None:
@@ -33,7 +35,7 @@ def check_sheet(path: Path, photos: int) -> None:
     if photos > MOST_PHOTOS:
         raise UsageError(
             f"one picture holds at most {MOST_PHOTOS} photos, and there are {photos}; give fewer, "
-            "or review them with --cache and `sideface serve`"
+            "or sort them with `sideface scan` and `sideface serve`"
         )
 
 
@@ -74,9 +76,43 @@ def write_sheet(path: Path, gallery: Gallery, results: Sequence[PhotoResult]) ->
         ]
 
     every = [row for each in ordered_map(rows, results) for row in each]
-    left_out = len(every) - MOST_PHOTOS
-    footer = f"{CAUTION} {left_out} more faces are not shown." if left_out > 0 else CAUTION
-    _write(path, drawing.tiled(every[:MOST_PHOTOS], footer))
+    _write(path, drawing.tiled(every[:MOST_PHOTOS], _footer(len(every) - MOST_PHOTOS, "faces")))
+
+
+def write_faces(path: Path, gallery: Gallery, faces: Sequence[ListedFace]) -> None:
+    """Each with its id and its name. A guess has a question mark."""
+    check_sheet(path, 0)
+
+    def tile(face: ListedFace) -> Tile:
+        name = f"{face.person}?" if face.source == MATCH else face.person or "unnamed"
+        colour = AMBER if face.source == MATCH else GREEN if face.person else INK
+        group = f", group {face.group}" if face.group else ""
+        return gallery.portrait(face.id), name, f"face {face.id}{group}", colour
+
+    tiles = list(map(tile, faces[:MOST_PHOTOS]))
+    rows = [tiles[start : start + _COLUMNS] for start in range(0, len(tiles), _COLUMNS)]
+    _write(path, drawing.tiled(rows, _footer(len(faces) - MOST_PHOTOS, "faces"), first_apart=False))
+
+
+def write_groups(path: Path, gallery: Gallery, groups: Sequence[Group]) -> None:
+    """A row of faces for each."""
+    check_sheet(path, 0)
+
+    def row(group: Group) -> list[Tile]:
+        faces = gallery.faces(group=group.id)
+        some = faces[:: len(faces) // _COLUMNS + 1][: _COLUMNS - 1]
+        about = f"{counted(group.size, 'face')}; {group.person or 'unnamed'}"
+        tiles: list[Tile] = [(gallery.portrait(f.id), "", f"face {f.id}", INK) for f in some]
+        return [(gallery.portrait(group.cover), f"group {group.id}", about, INK), *tiles]
+
+    most = MOST_PHOTOS // _COLUMNS
+    _write(
+        path, drawing.tiled(list(map(row, groups[:most])), _footer(len(groups) - most, "groups"))
+    )
+
+
+def _footer(left_out: int, what: str) -> str:
+    return f"{CAUTION} {left_out:,} more {what} are not shown." if left_out > 0 else CAUTION
 
 
 def write_landmarks(path: Path, results: Sequence[PhotoResult]) -> None:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sideface.core.faces import CAUTION, Candidate, PhotoResult
+from sideface.core.listed import ListedFace
 from sideface.media.outputs import csv_bytes, write_bytes
 from sideface.recognition.matcher import BELOW_THRESHOLD
 
@@ -52,6 +53,15 @@ def ranking_cells(
 ) -> list[object]:
     best = [cell for candidate in candidates[:2] for cell in (candidate.person, candidate.score)]
     return [match, reason, threshold, *best, *[None] * (4 - len(best))]
+
+
+def write_listed_csv(path: Path, faces: Iterable[ListedFace]) -> None:
+    header = ("id", "path", "page", "start", "end", "x", "y", "width", "height", "view", "group")
+    rows = (
+        [f.id, f.path, f.page, f.start, f.end, *f.box, f.view, f.group, f.person, f.source, f.score]
+        for f in faces
+    )
+    write_bytes(path, csv_bytes((*header, "person", "source", "score"), rows))
 
 
 def write_faces_csv(path: Path, results: Iterable[PhotoResult]) -> None:

@@ -12,8 +12,9 @@ from PIL import Image, ImageDraw
 
 from sideface.core.errors import UsageError
 from sideface.core.progress import Progress, silent
+from sideface.library.following import STEP
 from sideface.library.summaries import RANKING_COLUMNS, ranking_cells
-from sideface.library.tracking import STEP, Track
+from sideface.library.tracking import Track
 from sideface.media.clips import Frame, Video
 from sideface.media.drawing import AMBER, GREEN, label_box
 from sideface.media.folders import PathLike

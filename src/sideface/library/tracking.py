@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import math
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -12,20 +10,14 @@ import numpy as np
 from sideface.core.arrays import Matrix
 from sideface.core.defaults import DEFAULT_FPIR, DEFAULT_TOP
 from sideface.core.faces import Candidate
-from sideface.core.parallel import ordered_map
 from sideface.core.progress import Progress, silent
 from sideface.core.values import Value
-from sideface.detection.tracks import Moment, Tracklet, thumbnail_of, tracklets
+from sideface.detection.tracks import Tracklet
+from sideface.library.following import LEAST_FRAMES, STEP, follow
 from sideface.library.gallery import Gallery
-from sideface.media.clips import Frame, Video
+from sideface.media.clips import Video
 from sideface.media.folders import PathLike
-from sideface.recognition.engine import PROBE_VARIANTS, Engine
 from sideface.recognition.matcher import TAKEN, Matcher
-
-STEP = 0.1
-"""Seconds between the frames that are looked at."""
-
-_LEAST_FRAMES = 4
 
 
 @dataclass(frozen=True)
@@ -62,34 +54,14 @@ def track(
     engine, matcher = gallery.matcher(top=top, fpir=fpir)
     engine.prepare()
     with Video(video) as source:
-        moments = ordered_map(lambda frame: _moment(engine, frame), _sampled(source.frames()))
-        shown = progress(moments, math.ceil(source.seconds / STEP), "Tracking")
-        judged = (_judged(matcher, each) for each in tracklets(engine.scorer, shown))
-        # An unknown face in so few frames is more often a flicker, or a head that is turned away.
-        found = [each for each in judged if each.match or len(each.boxes) >= _LEAST_FRAMES]
+        judged = (_judged(matcher, each) for each in follow(engine, source, progress))
+        found = [each for each in judged if each.match or len(each.boxes) >= LEAST_FRAMES]
     found.sort(key=lambda each: (each.start, each.boxes[0, 1]))
     numbered = [
         dataclasses.replace(each, track=number, end=round(min(each.end, source.end), 3))
         for number, each in enumerate(found, 1)
     ]
     return Tracking(_one_place_at_a_time(numbered), source.error)
-
-
-def _sampled(frames: Iterable[Frame]) -> Iterator[Frame]:
-    due = 0.0
-    for frame in frames:
-        if frame.time >= due - 1e-3:
-            due = (round(frame.time / STEP + 0.01 - 0.5) + 1) * STEP
-            yield frame
-
-
-def _moment(engine: Engine, frame: Frame) -> Moment:
-    # Neighbouring frames get different variants, whose mean is better than either.
-    variant = round(frame.time / STEP) % min(engine.describer.variants, PROBE_VARIANTS)
-    picture = frame.picture.brightened()
-    found = engine.locator.find(picture, thorough=False)
-    faces = [engine.describe(picture, face, [variant]) for face in found]
-    return Moment(frame.time, thumbnail_of(picture), faces)
 
 
 def _judged(matcher: Matcher, tracklet: Tracklet) -> Track:

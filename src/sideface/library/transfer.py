@@ -6,11 +6,13 @@ import contextlib
 import dataclasses
 import json
 import logging
+import os
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO, cast
 
 import msgspec
 import numpy as np
@@ -19,18 +21,23 @@ from sideface.core.crops import Crop
 from sideface.core.described import DescribedFace
 from sideface.core.errors import GalleryError
 from sideface.core.faces import Face
-from sideface.core.media import Media, Place
+from sideface.core.listed import USER
+from sideface.core.media import Media, Place, Span
 from sideface.core.names import clean_name
 from sideface.core.parallel import ordered_map
 from sideface.core.progress import Progress
+from sideface.library import guessing
+from sideface.library.changes import Change, changing
 from sideface.library.session import Session, engine_of, redescribed
 from sideface.media.folders import PathLike
 from sideface.media.outputs import EXPORT_INDEX, replacing, write_bytes
 from sideface.media.sources import Entry, entries_csv
 from sideface.storage.database import is_url
 from sideface.storage.faces import StoredFace
+from sideface.storage.files import File
+from sideface.storage.groups import WAITING
 from sideface.storage.migrations import place_of_key
-from sideface.storage.store import open_database
+from sideface.storage.store import Store, open_database
 
 FORMAT = 2
 
@@ -40,61 +47,88 @@ _log = logging.getLogger("sideface")
 
 @dataclass(frozen=True)
 class _Index:
-    """gallery.json. Format 1 has `verdicts` in place of `rejections`."""
+    """gallery.json. `faces` counts those with a crop. Only format 1 has `verdicts`."""
 
     format: int
     engine: str
     fingerprint: str
     faces: int
-    rejections: tuple[tuple[str, Media, Place], ...] = ()
+    folders: tuple[str, ...] = ()
     verdicts: tuple[tuple[str, str, bool], ...] = ()
 
 
 @dataclass(frozen=True)
 class _Line:
-    """A line of faces.jsonl. Format 1 lacks the fields that have a default."""
+    """A line of faces.jsonl. Format 1 ends at `templates`. Of a face that was only rejected,
+    dismissed or erased, it holds the place alone."""
 
-    person: str
+    person: str | None
     path: str
     digest: str
-    face: Face
-    placed: str
-    crop_level: int
-    crop_x: int
-    crop_y: int
-    crop: bytes
-    templates: list[bytes]
+    face: Face | None = None
+    placed: str = ""
+    crop_level: float = 0
+    crop_x: float = 0
+    crop_y: float = 0
+    crop: bytes = b""
+    templates: tuple[bytes, ...] = ()
     content: tuple[str, int, int, int] = ("", 0, 0, 0)
+    place: Place | None = None
+    span: Span | None = None
+    source: str = USER
     former_name: str | None = None
+    rejected: tuple[str, ...] = ()
+    group: int | None = None
+    state: str | None = None
+    tag: int | None = None
+    flaw: str | None = None
+    quality: float = 1.0
+    files: tuple[File, ...] = ()
+
+    @property
+    def media(self) -> Media:
+        return Media(self.path, self.digest, *self.content)
+
+    @property
+    def described(self) -> DescribedFace | None:
+        if self.face is None:
+            return None
+        template = np.array([np.frombuffer(half, "<f4") for half in self.templates])
+        crop = Crop(self.crop_level, self.crop_x, self.crop_y, self.crop)
+        return DescribedFace(self.face, template, self.flaw, self.quality, crop)
 
 
-_Contents = tuple[_Index, bytes | None, Iterable[StoredFace]]
+_Contents = tuple[_Index, bytes | None, Iterable[_Line]]
 
 
-def export(session: Session, path: Path, progress: Progress) -> int:
+def export(session: Session, path: PathLike | BinaryIO, progress: Progress) -> int:
     """To a .csv path, only the list of people, photos, boxes and hand-placed landmarks."""
-    with _of_gallery(session) as (index, model, faces):
-        if path.suffix.lower() == ".csv":
-            listed = [_entry(face) for face in faces if face.media.path]
+    with _of_gallery(session) as (index, model, lines):
+        path = Path(path) if isinstance(path, str | os.PathLike) else path
+        if isinstance(path, Path) and path.suffix.lower() == ".csv":
+            named = [line for line in lines if line.person]
+            listed = [_entry(line) for line in named if line.path and not line.span]
             write_bytes(path, entries_csv(listed, boxes=True))
-            if left_out := index.faces - len(listed):
+            if left_out := len(named) - len(listed):
                 _log.warning(
                     "Left out, as they were not enrolled from a file: %d of %d faces. An export to "
                     "a .zip file holds them all.",
-                    *(left_out, index.faces),
+                    *(left_out, len(named)),
                 )
             return len(listed)
-        entries = []
-        with replacing(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
+        entries, faces = [], 0
+        target = replacing(path) if isinstance(path, Path) else contextlib.nullcontext(path)
+        with target as scratch, zipfile.ZipFile(scratch, "w") as archive:
             archive.writestr(EXPORT_INDEX, json.dumps(msgspec.to_builtins(index)))
             if model is not None:
                 archive.writestr("model.safetensors", model)
-            with archive.open("faces.jsonl", "w", force_zip64=True) as lines:
-                for face in progress(faces, index.faces, "Exporting"):
-                    lines.write(json.dumps(msgspec.to_builtins(_line(face))).encode() + b"\n")
-                    entries.append(_entry(face))
+            with archive.open("faces.jsonl", "w", force_zip64=True) as file:
+                for line in progress(lines, index.faces, "Exporting"):
+                    file.write(json.dumps(msgspec.to_builtins(line)).encode() + b"\n")
+                    entries += [_entry(line)] if line.person and not line.span else []
+                    faces += line.face is not None
             archive.writestr("faces.csv", entries_csv(entries, boxes=True))
-        return index.faces
+        return faces
 
 
 def import_into(session: Session, source: PathLike, progress: Progress) -> int:
@@ -102,41 +136,91 @@ def import_into(session: Session, source: PathLike, progress: Progress) -> int:
 
     What the user has said of a face in this gallery stands.
     """
-    with _opened(source, session) as (index, model, faces):
+    with _opened(source, session) as (index, model, lines):
         if not session.database.exists():
             session.create(engine_of(index.engine, model, "the exported model"))
         engine, store = session.ready(), session.store
         same_engine = index.fingerprint == engine.fingerprint
 
-        def comparable(face: StoredFace) -> tuple[StoredFace, DescribedFace]:
-            fits = same_engine and face.described.template.shape[1:] == (engine.model.bridge.size,)
-            return face, face.described if fits else redescribed(engine, face)
+        def comparable(line: _Line) -> tuple[_Line, DescribedFace | None]:
+            face = line.described
+            if face is None or (
+                same_engine and face.template.shape[1:] == (engine.model.bridge.size,)
+            ):
+                return line, face
+            return line, redescribed(engine, face, line.path)
 
-        added: dict[int, int] = {}
-        with session.writing(engine):
-            steps = (map if same_engine else ordered_map)(comparable, faces)
-            for face, described in progress(steps, index.faces, "Importing"):
-                name, same = clean_name(face.person or ""), store.faces.at(face.media, face.place)
-                if any(s.person == name or (s.person and s.id not in added) for s in same):
-                    continue
-                if (
-                    not same
-                    or name not in store.faces.decisions(face.media, [described.face])[0].rejected
-                ):
-                    face_id = store.faces.add(store.faces.add_media(face.media), face.place)
-                    added[face_id] = store.add_person(name)
-                    store.faces.describe(face_id, described, face.placed)
-                    store.faces.link(face_id, added[face_id], face.former_name)
-            session.pool(set(added.values()))
-            old = (
-                (name, place_of_key(key)) for name, key, is_them in index.verdicts if not is_them
-            )
-            for name, media, place in (*index.rejections, *((n, *at) for n, at in old if at)):
-                person = store.find_person(name)
-                if person and all(s.person != name for s in store.faces.at(media, place)):
-                    store.faces.set_rejected(store.faces.id_at(media, place), person, True)
+        with changing(session, engine) as change:
+            importer = _Importer(change)
+            steps = (map if same_engine else ordered_map)(comparable, lines)
+            added = sum(importer.add(*step) for step in progress(steps, index.faces, "Importing"))
+            for name, key, is_them in index.verdicts:
+                if not is_them and (found := place_of_key(key)):
+                    importer.rejections.append((name, *found, None))
+            importer.finish()
+            for folder in index.folders:
+                store.files.set_folder(folder, True)
     session.search.update_index()
-    return len(added)
+    guessing.catch_up(session)
+    return added
+
+
+class _Importer:
+    def __init__(self, change: Change) -> None:
+        self._change, self._store = change, change.store
+        self._named: set[int] = set()
+        self._groups = {WAITING: WAITING}
+        self.rejections: list[tuple[str, Media, Place, Span | None]] = []
+
+    def add(self, line: _Line, described: DescribedFace | None) -> bool:
+        """Whether the gallery has gained a face, or a name for one."""
+        faces, media = self._store.faces, line.media
+        place = line.place or Place.of(cast(Face, line.face))
+        self.rejections += [(name, media, place, line.span) for name in line.rejected]
+        name, same = line.person and clean_name(line.person), faces.at(media, place, line.span)
+        # Release 0.1 could store a face under two names, and `check` is to find both.
+        is_new = all(each.id in self._named and name not in (None, each.person) for each in same)
+        is_free = name and not any(
+            e.person or e.state or name in faces.rejected(e.id) for e in same
+        )
+        if not (is_new or is_free):
+            return False
+        face_id = faces.add(faces.add_media(media), place, line.span) if is_new else same[0].id
+        if described and (is_new or not same[0].description):
+            faces.describe(face_id, described, line.placed)
+        if name:
+            person = self._store.add_person(name)
+            faces.link([face_id], person, line.source, line.former_name)
+            self._named.add(face_id)
+            self._change.people.add(person)
+            self._change.groups.update(each.group for each in same)
+        if is_new and (line.state or line.files):
+            self._shelve(face_id, line)
+        return described is not None
+
+    def finish(self) -> None:
+        faces = self._store.faces
+        for name, *where in self.rejections:
+            person = self._store.find_person(name)
+            if person and all(each.person != name for each in faces.at(*where)):  # type: ignore[arg-type]
+                faces.set_rejected([face_id := faces.id_at(*where)], person, True)  # type: ignore[arg-type]
+                self._change.touch(self._store.groups.faces([face_id]))
+
+    def _shelve(self, face_id: int, line: _Line) -> None:
+        store = self._store
+        store.faces.set_state([face_id], line.state)
+        store.faces.set_tag(face_id, line.tag)
+        if line.files:
+            store.faces.set_scanned(media_id := store.faces.add_media(line.media))
+            for file in (file for file in line.files if not store.files.get(file.path)):
+                store.files.put(file._replace(media_id=media_id))
+        if line.group is not None and line.face:
+            if line.group not in self._groups:
+                self._groups[line.group] = store.groups.add()
+            elif line.group != WAITING:
+                store.groups.set_flag("fixed", [self._groups[line.group]])
+            store.groups.move([face_id], self._groups[line.group])
+            self._change.groups.add(self._groups[line.group])
 
 
 @contextlib.contextmanager
@@ -164,12 +248,11 @@ def _starts_as_zip(path: Path) -> bool:
 
 @contextlib.contextmanager
 def _of_gallery(session: Session) -> Iterator[_Contents]:
-    faces = session.store.faces
+    store = session.store
     with session.reading() as state:
-        index = _Index(
-            FORMAT, state.engine, state.fingerprint, faces.count(), (*faces.rejections(),)
-        )
-        yield index, session.store.attachment("model"), faces.enrolled()
+        folders = tuple(store.files.folders())
+        index = _Index(FORMAT, state.engine, state.fingerprint, store.faces.count(), folders)
+        yield index, store.attachment("model"), (_line(store, face) for face in store.faces.every())
 
 
 @contextlib.contextmanager
@@ -192,25 +275,46 @@ def _of_export(path: Path) -> Iterator[_Contents]:
         ) from error
 
 
-def _entry(stored: StoredFace) -> Entry:
-    face = stored.described.face
-    landmarks = face.landmarks if face.hand_placed else None
-    return Entry(stored.person or "", stored.media.path, landmarks, face.box, face.page)
+def _entry(line: _Line) -> Entry:
+    assert line.face and line.person
+    landmarks = line.face.landmarks if line.face.hand_placed else None
+    return Entry(line.person, line.path, landmarks, line.face.box, line.face.page)
 
 
-def _line(stored: StoredFace) -> _Line:
-    described, (path, sha256, *content) = stored.described, dataclasses.astuple(stored.media)
-    assert described.crop and stored.person
-    templates = [half.astype("<f4").tobytes() for half in described.template]
-    crop = dataclasses.astuple(described.crop)
-    head = (stored.person, path, sha256, described.face, stored.placed)
-    return _Line(*head, *crop, templates, tuple(content), stored.former_name)  # type: ignore[call-arg]
+def _line(store: Store, stored: StoredFace) -> _Line:
+    path, sha256, *content = vars(stored.media).values()
+    line = _Line(
+        stored.person,
+        path,
+        sha256,
+        content=tuple(content),
+        place=stored.place,
+        span=stored.span,
+        source=stored.source if stored.person and stored.source else USER,
+        former_name=stored.former_name,
+        rejected=tuple(store.faces.rejected(stored.id)),
+        group=stored.group,
+        state=stored.state,
+        tag=stored.tag,
+        files=tuple(store.files.of_media(stored.media_id)),
+    )
+    if stored.person is None and stored.group is None:
+        return line
+    described, crop = stored.described, stored.described.crop
+    assert crop
+    return dataclasses.replace(
+        line,
+        face=described.face,
+        placed=stored.placed,
+        crop_level=crop.level,
+        crop_x=crop.x,
+        crop_y=crop.y,
+        crop=crop.jpeg,
+        templates=tuple(half.astype("<f4").tobytes() for half in described.template),
+        flaw=described.flaw,
+        quality=described.quality,
+    )
 
 
-def _parsed(text: bytes) -> StoredFace:
-    line = msgspec.convert(json.loads(text), _Line)
-    template = np.array([np.frombuffer(half, "<f4") for half in line.templates])
-    crop = Crop(line.crop_level, line.crop_x, line.crop_y, line.crop)
-    media, place = Media(line.path, line.digest, *line.content), Place.of(line.face)
-    described = DescribedFace(line.face, template, crop=crop)
-    return StoredFace(0, line.person, line.former_name, line.placed, place, media, described)
+def _parsed(text: bytes) -> _Line:
+    return msgspec.convert(json.loads(text), _Line)

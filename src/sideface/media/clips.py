@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import contextlib
+import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +14,7 @@ import av
 import numpy as np
 
 from sideface.core.errors import PhotoError
+from sideface.core.media import Media
 from sideface.core.pictures import Picture
 from sideface.media.containers import ends_early
 from sideface.media.folders import PathLike
@@ -21,7 +23,7 @@ from sideface.media.photos import MAX_PIXELS
 
 # Containers that hold their own frames. Playlists, which could point anywhere, are not among them.
 _CONTAINERS = "mov,matroska,avi,mpegts,mpeg,asf,flv,ogg,mxf,dv,gif,nut,h264,hevc,m4v,yuv4mpegpipe"
-_MISSING_SECONDS = 0.5
+_MISSING_SECONDS, _SEEK_SECONDS = 0.5, 2.0
 # Before 19, PyAV refuses a file whose title is not UTF-8 unless told otherwise.
 _LENIENT: dict[str, Any] = (
     {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
@@ -34,6 +36,12 @@ class Frame:
 
     time: float
     picture: Picture
+
+
+def media_of(path: str) -> Media:
+    with Video(path) as video:
+        digest = video.digest()
+    return Media(path, digest, digest, 1)
 
 
 class Video:
@@ -87,6 +95,31 @@ class Video:
             yield Frame(time, picture_of(frame, stretch))
         if origin is None and not self.end:
             self.error = f"{self._name} holds no frame that can be decoded; copy it again"
+
+    def frame_at(self, time: float) -> Picture:
+        """The frame that `frames` gives this time, or the last one."""
+        frames, stretch = self._decoded(), float(self._stream.sample_aspect_ratio or 1)
+        frame = next(frames, None)
+        if frame is None:
+            raise PhotoError(f"{self._name} holds no frame that can be decoded; copy it again")
+        wanted = (frame.time or 0) + time - 1e-3
+        if time > _SEEK_SECONDS and self._stream.time_base:
+            # Some containers land after the key frame that was asked for.
+            with contextlib.suppress(av.FFmpegError):
+                start = int((wanted - _SEEK_SECONDS) / self._stream.time_base)
+                self._container.seek(start, stream=self._stream)
+                frames = self._decoded()
+        while (frame.time or 0) < wanted and (later := next(frames, None)):
+            frame = later
+        return picture_of(frame, stretch)
+
+    def digest(self) -> str:
+        """Of its video stream's packets, which no change of its tags touches."""
+        digest = hashlib.sha256()
+        with contextlib.suppress(av.FFmpegError, IndexError):
+            for packet in self._container.demux(self._stream):
+                digest.update(packet)
+        return digest.hexdigest()
 
     def _decoded(self) -> Iterator[av.VideoFrame]:
         reached, packets, damaged = 0.0, 0, False

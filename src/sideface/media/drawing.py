@@ -72,8 +72,10 @@ def label_box(
     pen.text(corner, text, "white", font)
 
 
-def tiled(rows: Sequence[Sequence[Tile]], footer: str = "") -> Image.Image:
-    """Rows of captioned squares. The first of each row stands a little apart."""
+def tiled(
+    rows: Sequence[Sequence[Tile]], footer: str = "", *, first_apart: bool = True
+) -> Image.Image:
+    """Rows of captioned squares. The first of each row may stand a little apart."""
     columns = max(map(len, rows), default=1)
     width = max(columns * (TILE + _GAP) + 3 * _GAP, round(_font(12).getlength(footer)) + 2 * _GAP)
     sheet = Image.new("RGB", (width, len(rows) * (TILE + _CAPTION + _GAP) + 36), "white")
@@ -81,7 +83,7 @@ def tiled(rows: Sequence[Sequence[Tile]], footer: str = "") -> Image.Image:
     for row, tiles in enumerate(rows):
         y = _GAP + row * (TILE + _CAPTION + _GAP)
         for column, (pixels, title, detail, colour) in enumerate(tiles):
-            x = _GAP + column * (TILE + _GAP) + (2 * _GAP if column else 0)
+            x = _GAP + column * (TILE + _GAP) + (2 * _GAP if column and first_apart else 0)
             pen.rectangle((x, y, x + TILE - 1, y + TILE - 1), fill=(232, 234, 238))
             if pixels is not None:
                 sheet.paste(Image.fromarray(pixels), (x, y))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import collections
 import importlib.util
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from sideface.core.errors import DataError
@@ -16,6 +16,7 @@ PathLike = str | os.PathLike[str]
 PassedOver = collections.Counter[str]
 """How many files and folders of each kind were not read."""
 
+_VIDEOS = "videos (see `sideface track` or `scan`)"
 _CLUTTER = {
     *("__macosx", "@eadir", "$recycle.bin", "system volume information", "lost+found"),
     *("#recycle", "@recycle", "#snapshot", "@recently-snapshot"),
@@ -28,9 +29,23 @@ def photos_in(folder: PathLike, passed_over: PassedOver | None = None) -> Iterat
     A broken link, or a folder that cannot be listed, is given as if it were a photo, so that it
     gets an error line.
     """
-    yield from _walk(
-        os.fspath(folder), frozenset(), PassedOver() if passed_over is None else passed_over
-    )
+    counts = PassedOver() if passed_over is None else passed_over
+    return _walk(os.fspath(folder), frozenset(), counts, _unread_kind)
+
+
+def media_in(folder: str, passed_over: PassedOver, gallery: str) -> Iterator[str]:
+    """As `photos_in`, with the videos. The gallery is not opened, which would end its locks."""
+    no_video = None if importlib.util.find_spec("av") else "videos (install the `video` extra)"
+
+    def unread_kind(entry: os.DirEntry[str], developed: set[str]) -> str | None:
+        if entry.path in (gallery, f"{gallery}-journal"):
+            return "the gallery's own files"
+        if entry.is_file() and is_video(entry.name):
+            return no_video
+        kind = _unread_kind(entry, developed)
+        return no_video if kind == _VIDEOS else kind
+
+    return _walk(folder, frozenset(), passed_over, unread_kind)
 
 
 def expand(sources: Iterable[PathLike], passed_over: PassedOver | None = None) -> list[str]:
@@ -51,7 +66,12 @@ def told(passed_over: PassedOver) -> str:
     return f"Passed over {kinds}." if kinds else ""
 
 
-def _walk(folder: str, above: frozenset[str], passed_over: PassedOver) -> Iterator[str]:
+def _walk(
+    folder: str,
+    above: frozenset[str],
+    passed_over: PassedOver,
+    unread_kind: Callable[[os.DirEntry[str], set[str]], str | None],
+) -> Iterator[str]:
     real = os.path.realpath(folder)
     if real in above:
         passed_over["links to a folder above them"] += 1
@@ -70,8 +90,10 @@ def _walk(folder: str, above: frozenset[str], passed_over: PassedOver) -> Iterat
         elif entry.is_symlink() and not os.path.exists(entry.path):  # noqa: PTH110
             yield entry.path
         elif entry.is_dir():
-            yield from _walk(entry.path, above | {real}, passed_over)
-        elif kind := _unread_kind(entry, developed):
+            yield from _walk(entry.path, above | {real}, passed_over, unread_kind)
+        elif name.endswith(".xmp"):
+            continue  # It is read with its photo.
+        elif kind := unread_kind(entry, developed):
             passed_over[kind] += 1
         else:
             yield entry.path
@@ -86,7 +108,7 @@ def _unread_kind(entry: os.DirEntry[str], developed: set[str]) -> str | None:
         return None if importlib.util.find_spec("rawpy") else f"camera raw files ({RAW_ADVICE})"
     if named_as_photo(entry.name) or is_photo(start := start_of(entry.path)):
         return None
-    return "videos (see `sideface track`)" if is_video(entry.name, start) else "other files"
+    return _VIDEOS if is_video(entry.name, start) else "other files"
 
 
 def _stem(name: str) -> str:

@@ -11,6 +11,7 @@ import stat
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
@@ -38,6 +39,24 @@ if Image.MAX_IMAGE_PIXELS is not None:
     Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
 warnings.filterwarnings("ignore", module=r"PIL\.(TiffImagePlugin|JpegImagePlugin)")
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+
+
+class Metadata(NamedTuple):
+    """A photo's EXIF orientation, and its XMP packet if it has one."""
+
+    orientation: int = 1
+    xmp: bytes = b""
+
+
+def metadata_of(path: str) -> Metadata:
+    """Of a JPEG, only the start is read. A photo that cannot be read has none."""
+    try:
+        with Path(path).open("rb") as file, _decoding():
+            if file.read(3) == JPEG_START:
+                return _metadata(Image.open(file, formats=["JPEG"]))
+        return Photo(path).metadata
+    except (OSError, ValueError, PhotoError):
+        return Metadata()
 
 
 class Photo:
@@ -87,6 +106,13 @@ class Photo:
             path = os.path.abspath(self.path) if self.path else ""  # noqa: PTH100
             self._media = Media(path, self.digest, content.hexdigest(), *shape)
         return self._media
+
+    @property
+    def metadata(self) -> Metadata:
+        if not isinstance(self._content, bytes) or self._content.startswith((b"BZh", *JXL_STARTS)):
+            return Metadata()
+        with _decoding():
+            return _metadata(_open(self._content, self.path))
 
     def pages(self) -> Iterator[Picture]:
         """Every page of a TIFF; the one main picture of anything else."""
@@ -207,6 +233,13 @@ def _check_size(width: int, height: int) -> None:
 def _orientation(image: Image.Image) -> int:
     tag = image.getexif().get(ExifTags.Base.Orientation, 1)
     return int(tag) if tag in range(1, 9) else 1
+
+
+def _metadata(image: Image.Image) -> Metadata:
+    # The HEIC reader turns the picture as it opens it, and puts the tag aside.
+    orientation = image.info.get("original_orientation") or _orientation(image)
+    xmp = image.info.get("xmp") or b""
+    return Metadata(orientation, xmp.encode() if isinstance(xmp, str) else bytes(xmp))
 
 
 def _without_metadata(jpeg: bytes) -> Iterator[memoryview]:

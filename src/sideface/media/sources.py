@@ -15,6 +15,7 @@ from sideface.media.kinds import named_as_photo
 from sideface.media.outputs import csv_bytes
 from sideface.media.photos import PhotoLike
 from sideface.media.tables import Row, read_table
+from sideface.media.tags import fits, tagged_names
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".ods")
 COLUMN_ALIASES = {
@@ -63,7 +64,9 @@ def read_sources(
         elif name is not None:
             entries += [Entry(name, photo) for photo in expand([source], passed_over)]
         elif source.is_dir():
-            entries += folder_entries(source, passed_over)
+            entries += folder_entries(source, passed_over, tags=True)
+        elif names := tagged_names(str(source)):
+            entries += [Entry(each, source) for each in names]
         elif source.exists():
             raise UsageError(f"say who is in {source} with --name, or give its folder")
         else:
@@ -71,13 +74,18 @@ def read_sources(
     return entries
 
 
-def folder_entries(folder: Path, passed_over: PassedOver | None = None) -> list[Entry]:
-    """`<person>.jpg` and `<person>/*.jpg`."""
+def folder_entries(
+    folder: Path, passed_over: PassedOver | None = None, *, tags: bool = False
+) -> list[Entry]:
+    """`<person>.jpg` and `<person>/*.jpg`. With `tags`, a photo's face tags say who is in it,
+    unless one of them fits that name, or its folder names the one tagged face."""
     entries = []
     for photo in expand([folder], passed_over):
         first, *below = Path(photo).relative_to(folder).parts or (folder.name,)
         bare = Path(first.removesuffix(".bz2")).stem if named_as_photo(first) else first
-        entries.append(Entry(first if below else bare, photo))
+        person, names = first if below else bare, tagged_names(photo) if tags else []
+        is_overruled = len(names) > bool(below) and not any(fits(person, each) for each in names)
+        entries += [Entry(each, photo) for each in (names if is_overruled else [person])]
     return entries
 
 

@@ -6,9 +6,11 @@ import abc
 import contextlib
 import re
 import threading
+import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, ClassVar
 
+import msgspec
 import numpy as np
 
 from sideface.core.arrays import Matrix
@@ -16,6 +18,8 @@ from sideface.core.errors import GalleryError
 from sideface.storage.schema import FORMAT
 
 Row = tuple[Any, ...]
+
+_MOST_PARAMETERS = 900
 
 
 def is_url(location: str) -> bool:
@@ -63,6 +67,46 @@ class Database(abc.ABC):
             f"{self.label} is damaged ({detail}); restore it from a backup or export"
         )
 
+    @contextlib.contextmanager
+    def parsing(self) -> Iterator[None]:
+        try:
+            yield
+        except (ValueError, TypeError, msgspec.MsgspecError) as error:
+            raise self.damaged("a face cannot be read") from error
+
+    def seal(self, numbers: Matrix, kind: str = "<f4") -> bytes:
+        """An array's bytes, and their checksum."""
+        data = numbers.astype(kind).tobytes()
+        return data + zlib.crc32(data).to_bytes(4, "little")
+
+    def unseal(self, blobs: Sequence[bytes], kind: str = "<f4") -> Matrix:
+        """A row for each."""
+        with self.parsing():
+            # Bytes that end with their own CRC-32 all have this one.
+            if any(zlib.crc32(blob) != 0x2144DF1C for blob in blobs):
+                raise ValueError("wrong checksum")
+            rows = np.frombuffer(b"".join(blobs), kind).reshape(len(blobs), -1 if blobs else 0)
+        return rows[:, : -4 // rows.itemsize].astype(np.float32)
+
+    def run_in(self, sql: str, values: Sequence[Any], *before: Any) -> list[Row]:
+        """Run a statement whose last parameters are `IN ({})`, for any number of values."""
+        rows = []
+        for start in range(0, len(values), _MOST_PARAMETERS):
+            some = values[start : start + _MOST_PARAMETERS]
+            rows += self.run(sql.format(",".join("?" * len(some))), (*before, *some))
+        return rows
+
+    def last_row(self, table: str) -> int:
+        """The highest id in it."""
+        return self.run(f"SELECT coalesce(max(id), 0) FROM {table}")[0][0]
+
+    def claim(self, work: str) -> bool:
+        """Whether no other process has claimed this work. A claim ends with its process."""
+        return True
+
+    def release(self, work: str) -> None:  # noqa: B027
+        """End a claim."""
+
     def pack(self, vector: Matrix) -> Any:
         """A person's vector in the form of the `vectors` table."""
         return vector.astype("<f4").tobytes()
@@ -83,6 +127,9 @@ class Database(abc.ABC):
     @abc.abstractmethod
     def run(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
         """Run one statement, with ? for each parameter, inside a transaction."""
+
+    @abc.abstractmethod
+    def run_many(self, sql: str, rows: Sequence[Sequence[Any]]) -> None: ...
 
     @abc.abstractmethod
     def explained(self) -> contextlib.AbstractContextManager[None]:

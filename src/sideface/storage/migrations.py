@@ -11,7 +11,8 @@ from sideface.core.crops import Crop
 from sideface.core.described import DescribedFace
 from sideface.core.faces import Face
 from sideface.core.media import Media, Place
-from sideface.storage.schema import FACES, FORMAT
+from sideface.core.names import spelling_key
+from sideface.storage.schema import FACES, FORMAT, PEOPLE_INDEXES
 from sideface.storage.store import Store
 
 _PAGE = 200
@@ -47,24 +48,30 @@ def _from_format_1(store: Store) -> None:
         "DROP INDEX people_by_lot",
         "ALTER TABLE faces RENAME TO faces_1",
         "ALTER TABLE people RENAME COLUMN lot TO cohort_key",
-        "CREATE INDEX people_by_cohort_key ON people (cohort_key)",
+        "ALTER TABLE people ADD COLUMN spelling BIGINT",
+        *PEOPLE_INDEXES,
         *database.typed(FACES),
     ):
         run(sql)
+    names = run("SELECT name, id FROM people")
+    update = "UPDATE people SET spelling = ? WHERE id = ?"
+    database.run_many(update, [(spelling_key(name), person) for name, person in names])
     after = 0
     while rows := run("SELECT * FROM faces_1 WHERE id > ? ORDER BY id LIMIT ?", (after, _PAGE)):
         for after, person, sha256, path, text, placed, *crop in rows:
             halves = run("SELECT vector FROM templates WHERE face_id = ? ORDER BY number", (after,))
-            with faces.parsing():
+            with database.parsing():
                 face = msgspec.json.decode(text, type=Face)
                 template = np.array([np.frombuffer(row[0], "<f4") for row in halves], ndmin=2)
-            faces.add(faces.insert_media(Media(os.fsdecode(path), sha256)), Place.of(face), after)
+            faces.add(
+                faces.insert_media(Media(os.fsdecode(path), sha256)), Place.of(face), None, after
+            )
             faces.describe(after, DescribedFace(face, template, crop=Crop(*crop)), placed)
-            faces.link(after, person)
+            faces.link([after], person)
     database.set_last_id("faces", last_id)
     for person, key in run("SELECT person_id, face FROM verdicts WHERE confirmed = 0"):
         if found := place_of_key(key):
-            faces.set_rejected(faces.id_at(*found), person, True)
+            faces.set_rejected([faces.id_at(*found)], person, True)
     for table in ("verdicts", "templates", "faces_1"):
         run(f"DROP TABLE {table}")
     run("UPDATE sideface SET format = 2")

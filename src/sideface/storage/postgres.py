@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, ClassVar
@@ -19,6 +20,7 @@ from sideface.storage.database import Database, Row
 from sideface.storage.schema import PERSONAL_TABLES, SCHEMA
 
 _CREATION_LOCK = int.from_bytes(b"SdFc")
+_WORK = "hashtextextended(current_schema || encode(?, 'hex'), 0)"
 
 
 class Postgres(Database):
@@ -76,6 +78,18 @@ class Postgres(Database):
         query = sql.replace("?", "%s").encode()
         cursor = self._connect().execute(query, parameters or None, binary=True)
         return cursor.fetchall() if cursor.description else []
+
+    def run_many(self, sql: str, rows: Sequence[Sequence[Any]]) -> None:
+        if rows:
+            self._connect().cursor().executemany(sql.replace("?", "%s").encode(), rows)
+
+    def claim(self, work: str) -> bool:
+        with self.lock, self.explained():
+            return self.run(f"SELECT pg_try_advisory_lock({_WORK})", (os.fsencode(work),))[0][0]
+
+    def release(self, work: str) -> None:
+        with self.lock, self.explained():
+            self.run(f"SELECT pg_advisory_unlock({_WORK})", (os.fsencode(work),))
 
     @contextlib.contextmanager
     def explained(self) -> Iterator[None]:

@@ -75,6 +75,9 @@ class SQLite(Database):
     def run(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
         return (self._connection or self.connection).execute(sql, parameters).fetchall()
 
+    def run_many(self, sql: str, rows: Sequence[Sequence[Any]]) -> None:
+        self.connection.executemany(sql, rows)
+
     @contextlib.contextmanager
     def explained(self) -> Iterator[None]:
         try:

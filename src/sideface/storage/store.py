@@ -13,16 +13,19 @@ from numpy.typing import NDArray
 
 from sideface.core.arrays import Matrix
 from sideface.core.errors import GalleryError, NotEnrolledError
-from sideface.core.names import COHORT_SIZE, cohort_key
+from sideface.core.names import COHORT_SIZE, cohort_key, spelling_key
 from sideface.core.values import Value
 from sideface.core.version import VERSION
 from sideface.storage.database import Database, is_url
-from sideface.storage.faces import Faces
+from sideface.storage.faces import CONFIRMED, Faces
+from sideface.storage.files import Files
+from sideface.storage.groups import Groups
+from sideface.storage.history import History
+from sideface.storage.listing import Listing
 from sideface.storage.schema import FORMAT
 from sideface.storage.sqlite import SQLite
 
 _VECTORS = "SELECT name, turn, vector FROM vectors JOIN people ON people.id = person_id"
-_MOST_PARAMETERS = 900
 
 
 @dataclass(frozen=True)
@@ -62,7 +65,9 @@ def open_database(location: str | os.PathLike[str]) -> Database:
 
 class Store:
     def __init__(self, database: Database) -> None:
-        self.database, self.faces, self._run = database, Faces(database), database.run
+        self.database, self._run, self.history = database, database.run, History(database)
+        self.faces, self.groups = Faces(database, self.history), Groups(database, self.history)
+        self.files, self.listing = Files(database), Listing(database)
 
     def create(self, engine: str, fingerprint: str, model: bytes | None = None) -> None:
         state = (FORMAT, VERSION, engine, fingerprint)
@@ -111,6 +116,20 @@ class Store:
         rows = self._run("SELECT id FROM people WHERE name = ?", (name,))
         return rows[0][0] if rows else None
 
+    def find_spelling(self, name: str) -> int | None:
+        """The person with this name, or else with one that is only spelt another way."""
+        query = "SELECT id FROM people WHERE spelling = ? ORDER BY name <> ?, id"
+        return next((row[0] for row in self._run(query, (spelling_key(name), name))), None)
+
+    def name_of(self, person: int) -> str:
+        rows = self._run("SELECT name FROM people WHERE id = ?", (person,))
+        if not rows:
+            raise NotEnrolledError("that person is no longer in the gallery")
+        return rows[0][0]
+
+    def has_person(self, person: int) -> bool:
+        return bool(self._run("SELECT 1 FROM people WHERE id = ?", (person,)))
+
     def person_id(self, name: str) -> int:
         found = self.find_person(name)
         if found is None:
@@ -122,45 +141,47 @@ class Store:
 
     def people(self) -> list[Person]:
         rows = self._run(
-            "SELECT name, count(*) FROM people JOIN faces ON person_id = people.id GROUP BY name"
+            "SELECT name, count(*) FROM people JOIN faces ON person_id = people.id "
+            f"WHERE {CONFIRMED} GROUP BY name"
         )
         return [Person(*row) for row in sorted(rows, key=lambda r: (r[0].casefold(), r[0]))]
 
-    def add_person(self, name: str) -> int:
-        """The id of the person with this name, new if need be."""
+    def add_person(self, name: str, person: int | None = None) -> int:
+        """The id of the person with this name, new if need be. `person` is the id that they had."""
         if (found := self.find_person(name)) is not None:
             return found
         self._run("UPDATE sideface SET people = people + 1")
-        insert = "INSERT INTO people (name, cohort_key) VALUES (?, ?) RETURNING id"
-        return self._run(insert, (name, cohort_key(name)))[0][0]
+        values = (name, cohort_key(name), spelling_key(name), *([person] if person else []))
+        columns = f"name, cohort_key, spelling{', id' if person else ''}"
+        insert = f"INSERT INTO people ({columns}) VALUES ({','.join('?' * len(values))})"
+        return self._run(f"{insert} RETURNING id", values)[0][0]
 
     def rename_person(self, person: int, name: str) -> None:
+        self.history.note_people([person])
         self._keep_name(person)
-        update = "UPDATE people SET name = ?, cohort_key = ? WHERE id = ?"
-        self._run(update, (name, cohort_key(name), person))
+        update = "UPDATE people SET name = ?, cohort_key = ?, spelling = ? WHERE id = ?"
+        self._run(update, (name, cohort_key(name), spelling_key(name), person))
 
     def merge_person(self, source: int, target: int) -> None:
         """Give one person's faces and rejections to another. Being them outweighs a rejection."""
+        self.history.note_faces(self.faces.ids_of(source, guessed=False))
         self._keep_name(source)
-        self._run("UPDATE faces SET person_id = ? WHERE person_id = ?", (target, source))
-        self._run(
-            "UPDATE rejections SET person_id = ? WHERE person_id = ? AND face_id NOT IN "
-            "(SELECT face_id FROM rejections WHERE person_id = ?)",
-            (target, source, target),
-        )
-        theirs = "face_id IN (SELECT id FROM faces WHERE person_id = ?)"
-        self._run(f"DELETE FROM rejections WHERE person_id = ? AND {theirs}", (target, target))
+        update = f"UPDATE faces SET person_id = ? WHERE person_id = ? AND {CONFIRMED}"
+        self._run(update, (target, source))
+        self.faces.set_rejected(self.listing.rejected_ids(source), target, True)
+        theirs = set(self.faces.ids_of(target, guessed=False))
+        overruled = [face for face in self.listing.rejected_ids(target) if face in theirs]
+        self.faces.set_rejected(overruled, target, False)
         self.delete_person(source)
 
-    def delete_person(self, person: int) -> int:
-        """Returns how many faces went with them."""
-        faces = self._run("SELECT id FROM faces WHERE person_id = ?", (person,))
-        for (face_id,) in faces:
-            self.faces.unlink(face_id)
+    def delete_person(self, person: int) -> None:
+        """Their faces are left without a name."""
+        self.history.note_people([person])
+        self.history.note_faces(self.listing.rejected_ids(person))
+        self.faces.unlink(self.faces.ids_of(person))
+        self.groups.set_flag("unmatched", self.groups.of_people([person]))
         self._run("DELETE FROM people WHERE id = ?", (person,))
         self._run("UPDATE sideface SET people = people - 1")
-        self.faces.sweep()
-        return len(faces)
 
     def set_vector(self, person: int, turn: float, vector: Matrix) -> None:
         self._run("DELETE FROM vectors WHERE person_id = ?", (person,))
@@ -184,10 +205,7 @@ class Store:
 
     def vectors(self, ids: Sequence[int]) -> tuple[list[str], list[float], Matrix]:
         """The names, turns and vectors of those of these rows that still exist, by name."""
-        rows = []
-        for start in range(0, len(ids), _MOST_PARAMETERS):
-            some = ids[start : start + _MOST_PARAMETERS]
-            rows += self._run(f"{_VECTORS} WHERE vectors.id IN ({','.join('?' * len(some))})", some)
+        rows = self.database.run_in(f"{_VECTORS} WHERE vectors.id IN ({{}})", ids)
         rows.sort(key=lambda row: row[0])
         return (
             [r[0] for r in rows],
@@ -199,6 +217,13 @@ class Store:
         query = "SELECT id, vector FROM vectors WHERE id > ? ORDER BY id LIMIT ?"
         rows = self._run(query, (after, count))
         return np.array([r[0] for r in rows], np.int64), self.database.unpack([r[1] for r in rows])
+
+    def changed_people(self, after: int, most: int) -> tuple[int, list[int], Matrix]:
+        """The last id of the vectors after this one, whose they are, and the vectors."""
+        query = "SELECT id, person_id, vector FROM vectors WHERE id > ? ORDER BY id LIMIT ?"
+        rows = self._run(query, (after, most))
+        vectors = self.database.unpack([row[2] for row in rows])
+        return rows[-1][0] if rows else after, [row[1] for row in rows], vectors
 
     def vectors_of_every(self, step: int) -> Matrix:
         some = "SELECT id FROM people WHERE id % ? = 0"
@@ -217,6 +242,6 @@ class Store:
     def _keep_name(self, person: int) -> None:
         self._run(
             "UPDATE faces SET former_name = (SELECT name FROM people WHERE id = ?) "
-            "WHERE person_id = ? AND former_name IS NULL",
+            f"WHERE person_id = ? AND former_name IS NULL AND {CONFIRMED}",
             (person, person),
         )

@@ -1,7 +1,6 @@
 """The routes that name faces and look after the gallery."""
 
 import functools
-import unicodedata
 from typing import Annotated
 
 from fastapi import APIRouter, Form, Query, Response, UploadFile
@@ -10,6 +9,7 @@ from pydantic import BaseModel
 from sideface.core.defaults import DEFAULT_FPIR, DEFAULT_TOP
 from sideface.core.errors import UsageError
 from sideface.core.faces import Identification, Verification
+from sideface.core.words import matches, plain
 from sideface.library.gallery import Gallery
 from sideface.media.batches import result_of
 from sideface.media.photos import Photo
@@ -99,7 +99,7 @@ def people_routes(gallery: Gallery) -> APIRouter:
 
     @functools.lru_cache(1)
     def listing(_revision: int) -> list[tuple[str, Person]]:
-        return [(_folded(person.person), person) for person in gallery.people()]
+        return [(plain(person.person), person) for person in gallery.people()]
 
     @router.get("/people", response_model=People)
     def people(
@@ -108,8 +108,8 @@ def people_routes(gallery: Gallery) -> APIRouter:
         limit: Annotated[int | None, Query(ge=1)] = None,
     ) -> Response:
         """The people whose names hold `search`, whatever its case and accents."""
-        wanted = _folded(search)
-        found = [person for name, person in listing(gallery.revision) if wanted in name]
+        is_found = matches(search)
+        found = [person for name, person in listing(gallery.revision) if is_found(name)]
         return as_json({"total": len(found), "people": [vars(p) for p in found[offset:][:limit]]})
 
     @router.delete("/people")
@@ -137,8 +137,3 @@ def people_routes(gallery: Gallery) -> APIRouter:
         return as_jpeg(gallery.portrait(gallery.photos(person)[0].id if photo is None else photo))
 
     return router
-
-
-def _folded(text: str) -> str:
-    plain = unicodedata.normalize("NFKD", text.strip().casefold())
-    return "".join(letter for letter in plain if not unicodedata.combining(letter))

@@ -8,7 +8,7 @@ import os
 import re
 import secrets
 import socket
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from urllib.parse import quote
 
@@ -30,14 +30,14 @@ from sideface.core.errors import (
 from sideface.core.faces import CAUTION
 from sideface.core.parallel import single_threaded_libraries
 from sideface.core.version import VERSION
-from sideface.library.cache import Cache
 from sideface.library.gallery import Gallery
-from sideface.library.review import Review
 from sideface.research.datasets.labelling import Labels
 from sideface.web.api import people_routes, photo_routes
 from sideface.web.common import as_json
 from sideface.web.guard import MAX_UPLOAD, Guard
-from sideface.web.tasks import label_routes, review_routes
+from sideface.web.labels import label_routes
+from sideface.web.library import decision_routes, listing_routes
+from sideface.web.scans import Job, scan_routes
 
 _STATUS = ((NotEnrolledError, 404), (GalleryError, 409), (ModelError, 409), (SidefaceError, 422))
 
@@ -46,7 +46,7 @@ MultiPartParser.spool_max_size = MAX_UPLOAD
 
 
 def make_app(
-    gallery: Gallery, token: str, review: Review | None = None, labels: Labels | None = None
+    gallery: Gallery, token: str, roots: Sequence[Path] | None = None, labels: Labels | None = None
 ) -> ASGIApp:
     app = FastAPI(
         title="sideface",
@@ -61,15 +61,24 @@ def make_app(
         ),
     )
 
+    job = Job()
+
     @app.get("/api/health")
     def health() -> Response:
         """Answers once the gallery does."""
         state = {"status": "ok", "version": VERSION, "people": len(gallery)}
         about = {"gallery": Path(gallery.label).name, "note": gallery.engine.model.note}
-        return as_json({**state, **about, "review": bool(review), "labels": bool(labels)})
+        step, what = gallery.last_decision() or (None, None)
+        library = {
+            "revision": gallery.revision,
+            "step": step,
+            "done": what,
+            "job": job.state["running"],
+        }
+        return as_json({**state, **about, **library, "labels": bool(labels)})
 
     routers = [photo_routes(gallery), people_routes(gallery)]
-    routers += [review_routes(review)] if review else []
+    routers += [listing_routes(gallery), decision_routes(gallery), scan_routes(gallery, job, roots)]
     routers += [label_routes(labels, gallery)] if labels else []
     for router in routers:
         app.include_router(router, prefix="/api")
@@ -85,7 +94,7 @@ def serve(
     gallery: Gallery,
     host: str,
     port: int,
-    cache: Path | None,
+    folders: Sequence[Path] | None,
     labelling: tuple[Path, Path] | None,
     announce: Callable[[str], None],
 ) -> None:
@@ -93,14 +102,15 @@ def serve(
     if not re.fullmatch(r"[!-~]+", token):
         raise UsageError("SIDEFACE_TOKEN may hold only ASCII letters, digits and punctuation")
     with contextlib.ExitStack() as stack:
-        review = Review(gallery, stack.enter_context(Cache(cache, create=False))) if cache else None
         labels = Labels(*labelling) if labelling else None
         listener = stack.enter_context(_listen(host, port))
         gallery.create()
         gallery.matcher()[0].prepare()
-        app = make_app(gallery, token, review, labels)
         address, port = listener.getsockname()[:2]
-        if not ipaddress.ip_address(address).is_loopback:
+        is_local = ipaddress.ip_address(address).is_loopback
+        roots = None if is_local and not folders else [each.resolve() for each in folders or ()]
+        app = make_app(gallery, token, roots, labels)
+        if not is_local:
             announce("Other machines can reach this, unencrypted; put a TLS proxy in front of it.")
         shown = f"[{address}]" if ":" in address else address.replace("0.0.0.0", "127.0.0.1")
         announce(f"{gallery.label}: {len(gallery):,} enrolled. Open this link; Ctrl-C stops it.")

@@ -1,49 +1,15 @@
-"""The routes for the page's two longer tasks: reviewing an archive and labelling a data set."""
+"""The routes for labelling a data set."""
 
-import collections
 from typing import Annotated
 
-from fastapi import APIRouter, Body, Path, Query, Response
+from fastapi import APIRouter, Body, Path, Response
 
 from sideface.library.gallery import Gallery
-from sideface.library.review import Review
-from sideface.media import drawing
 from sideface.media.batches import result_of
 from sideface.media.photos import Photo
 from sideface.recognition.verification import locate_faces
 from sideface.research.datasets.labelling import Labels
-from sideface.web.common import JPEG, as_jpeg, as_json, in_worker, preview
-
-
-def review_routes(review: Review) -> APIRouter:
-    router = APIRouter(prefix="/review")
-
-    @router.get("")
-    def queue(person: str = "", limit: Annotated[int, Query(ge=1)] = 60) -> Response:
-        """The archive's matches that are neither confirmed nor rejected."""
-        waiting = review.waiting()
-        own = [match for match in waiting if person in ("", match.person)]
-        matches = [
-            {"key": m.key, "image": m.media.path, "person": m.person, "score": m.face.score}
-            for m in own[:limit]
-        ]
-        counts = collections.Counter(match.person for match in waiting)
-        return as_json({"total": len(own), "people": list(counts.items()), "matches": matches})
-
-    @router.get("/portrait", responses=JPEG, response_class=Response)
-    async def face(key: str) -> Response:
-        """A small picture of a face in the queue."""
-        match = review.match(key)
-        return await in_worker(
-            lambda: as_jpeg(drawing.portrait(match.photo().picture(match.face.page), match.face))
-        )
-
-    @router.post("", status_code=204)
-    async def decide(key: str, person: str, confirmed: bool | None = None) -> None:
-        """Confirm a match and enrol its face, reject it, or (with neither) take that back."""
-        await in_worker(lambda: review.decide(key, person, confirmed))
-
-    return router
+from sideface.web.common import JPEG, as_json, in_worker, preview
 
 
 def label_routes(labels: Labels, gallery: Gallery) -> APIRouter:

@@ -1,0 +1,117 @@
+"""The groups' vectors in memory, for exact search. This is apart from the store, which it reads."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sideface.core.arrays import Matrix
+from sideface.storage.groups import Groups
+
+ANY = range(2**31)
+
+_BLOCK, _QUERIES = 8192, 512
+
+
+class Hits(NamedTuple):
+    """Each query's place, a group's key, their inner product, and that group's turn."""
+
+    queries: NDArray[np.intp]
+    keys: NDArray[np.int64]
+    products: Matrix
+    turns: Matrix
+
+
+class GroupIndex:
+    """It may still hold a group that another process has deleted, and so only shortlists."""
+
+    def __init__(self) -> None:
+        self.clear()
+
+    def clear(self, erasures: int = -1) -> None:
+        self._erasures, self.last_vector = erasures, 0
+        self._blocks: list[Matrix] = []
+        self._about = np.zeros(0, [("key", "i8"), ("turn", "f4"), ("evidence", "i4")])
+        self._rows: dict[int, int] = {}
+        self._free: list[int] = []
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def catch_up(self, groups: Groups, erasures: int) -> None:
+        """Within a transaction that has written no vector yet."""
+        if erasures != self._erasures:
+            self.clear(erasures)
+        while (found := groups.vectors_after(self.last_vector, _BLOCK))[0]:
+            ids, keys, turns, evidence, _ = zip(*found[0], strict=True)
+            self.put(keys, found[1], turns, evidence)
+            self.last_vector = ids[-1]
+
+    def put(
+        self, keys: Sequence[int], vectors: Matrix, turns: Sequence[float], evidence: Sequence[int]
+    ) -> None:
+        for key in keys:
+            if key not in self._rows:
+                self._rows[key] = self._free.pop() if self._free else len(self._rows)
+        rows = np.array([self._rows[key] for key in keys], np.intp)
+        while len(self._rows) > len(self._about):
+            self._blocks.append(np.zeros((_BLOCK, vectors.shape[1]), np.float32))
+            self._about = np.append(self._about, np.full(_BLOCK, -1, self._about.dtype))
+        self._about[rows] = list(zip(keys, turns, evidence, strict=True))
+        for block in np.unique(rows // _BLOCK).tolist():
+            inside = rows // _BLOCK == block
+            self._blocks[block][rows[inside] % _BLOCK] = vectors[inside]
+
+    def rename(self, key: int, new: int) -> None:
+        self._rows[new] = self._rows.pop(key)
+        self._about["key"][self._rows[new]] = new
+
+    def drop(self, key: int) -> None:
+        if (row := self._rows.pop(key, None)) is not None:
+            self._about["evidence"][row] = -1
+            self._free.append(row)
+
+    def count(self, evidence: range) -> int:
+        return int(self._having(evidence).sum())
+
+    def sample(self, most: int) -> tuple[Matrix, Matrix]:
+        """The vectors and turns of some groups, evenly spread."""
+        rows = np.flatnonzero(self._having(ANY[1:]))
+        rows = rows[:: len(rows) // most + 1]
+        vectors = [self._blocks[row // _BLOCK][row % _BLOCK] for row in rows.tolist()]
+        return np.array(vectors), self._about["turn"][rows]
+
+    def search(self, queries: Matrix, floor: float, most: int, evidence: range = ANY) -> Hits:
+        """The products over `floor`; of those in each block, at most a query's `most` largest."""
+        found = [(np.zeros(0, np.intp), np.zeros(0, np.intp), np.zeros(0, np.float32))]
+        for rows, vectors in self._chosen(evidence):
+            for start in range(0, len(queries), _QUERIES):
+                products = queries[start : start + _QUERIES] @ vectors.T
+                for query in np.flatnonzero(products.max(axis=1) > floor).tolist():
+                    own = products[query]
+                    over = np.flatnonzero(own > floor)
+                    if len(over) > most:
+                        over = over[np.argpartition(own[over], -most)[-most:]]
+                    found.append((np.full(len(over), start + query), rows[over], own[over]))
+        asked, rows, products = map(np.concatenate, zip(*found, strict=True))
+        kept = self._having(evidence)[rows]
+        about = self._about[rows[kept]]
+        return Hits(asked[kept], about["key"], products[kept], about["turn"])
+
+    def _having(self, evidence: range) -> NDArray[np.bool_]:
+        return (evidence.start <= self._about["evidence"]) & (
+            self._about["evidence"] < evidence.stop
+        )
+
+    def _chosen(self, evidence: range) -> Iterator[tuple[NDArray[np.intp], Matrix]]:
+        masks = self._having(evidence).reshape(-1, _BLOCK)
+        for number, (vectors, mask) in enumerate(zip(self._blocks, masks, strict=True)):
+            rows = np.flatnonzero(mask)
+            if len(rows) and evidence == ANY:  # Copying them would cost more than the few gaps do.
+                rows = np.arange(rows[-1] + 1)
+                yield number * _BLOCK + rows, vectors[: len(rows)]
+            elif len(rows):
+                yield number * _BLOCK + rows, vectors[rows]

@@ -1,0 +1,221 @@
+"""The routes that list the library's faces and take decisions. They name everything by its id."""
+
+import functools
+import tempfile
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Body, Path, Query, Response
+from fastapi.responses import StreamingResponse
+from pydantic import BaseModel, ConfigDict, Field
+
+from sideface.core.errors import UsageError
+from sideface.core.listed import NamedPerson
+from sideface.core.words import matches, plain
+from sideface.library.gallery import Gallery
+from sideface.web.common import JPEG, as_jpeg, as_json, in_worker, preview
+
+Number = Annotated[int, Field(ge=1, lt=2**63)]
+PathId = Annotated[int, Path(ge=1, lt=2**63)]
+QueryId = Annotated[int | None, Query(ge=1, lt=2**63)]
+Offset = Annotated[int, Query(ge=0, lt=2**31)]
+Limit = Annotated[int, Query(ge=0, lt=2**31)]
+
+
+class Chosen(BaseModel):
+    """Faces, and whole groups."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    faces: list[Number] = []
+    groups: list[Number] = []
+
+
+class Naming(Chosen):
+    """The person with this id, or the one with this `name`, who with `new` must not be there
+    yet."""
+
+    person_id: Number | None = None
+    name: str | None = None
+    new: bool = False
+
+
+class Rejecting(Chosen):
+    person_id: Number | None = None
+
+
+def listing_routes(gallery: Gallery) -> APIRouter:
+    router = APIRouter()
+
+    @functools.lru_cache(1)
+    def everyone(_revision: int) -> list[tuple[str, NamedPerson]]:
+        return sorted(((plain(p.person), p) for p in gallery.named_people()), key=lambda p: p[0])
+
+    @router.get("/faces")
+    def faces(
+        person_id: QueryId = None,
+        group: QueryId = None,
+        kind: str | None = None,
+        photo: QueryId = None,
+        offset: Offset = 0,
+        limit: Limit = 1000,
+    ) -> Response:
+        """As `faces --json`."""
+        part = slice(offset, offset + limit)
+        total, found = gallery.some_faces(person_id, group, kind=kind, photo=photo, part=part)
+        return as_json({"total": total, "faces": list(map(vars, found))})
+
+    @router.get("/faces/{face}")
+    def one_face(face: PathId) -> Response:
+        """A face with its landmarks."""
+        return as_json({**gallery.located(face).to_json(), **vars(gallery.face(face))})
+
+    @router.get("/faces/{face}/portrait", responses=JPEG, response_class=Response)
+    def portrait(face: PathId) -> Response:
+        """A small picture of it."""
+        return as_jpeg(gallery.portrait(face))
+
+    @router.get("/faces/{face}/picture", responses=JPEG, response_class=Response)
+    async def picture(
+        face: PathId, time: Annotated[float | None, Query(ge=0, lt=1e7)] = None
+    ) -> Response:
+        """Its whole photo, as /preview gives one; of a clip, its best frame or that at a `time`."""
+        return await in_worker(lambda: preview(gallery.picture_with(face, time)))
+
+    @router.get("/groups")
+    def groups(
+        unnamed: bool = False,
+        aside: bool = False,
+        least: Limit = 2,
+        offset: Offset = 0,
+        limit: Limit = 1000,
+    ) -> Response:
+        """Those of at least so many faces, largest first."""
+        total, found = gallery.some_groups(
+            unnamed=unnamed, aside=aside, least=least, offset=offset, limit=limit
+        )
+        return as_json({"total": total, "groups": list(map(vars, found))})
+
+    @router.get("/alike")
+    def alike(group: QueryId = None, top: Annotated[int, Query(ge=1, le=1000)] = 50) -> Response:
+        """Pairs of groups that may be one person."""
+        return as_json([pair.to_json() for pair in gallery.alike_groups(group, top=top)])
+
+    @router.get("/named")
+    def named(
+        search: str = "",
+        person_id: QueryId = None,
+        largest: bool = False,
+        offset: Offset = 0,
+        limit: Limit = 1000,
+    ) -> Response:
+        """People with their ids and counts, by name or `largest` first. `same` is the one who has
+        the searched name itself, however it is spelt."""
+        is_found = matches(search)
+        found = [
+            p
+            for name, p in everyone(gallery.revision)
+            if is_found(name) and person_id in (None, p.id)
+        ]
+        if largest:
+            found.sort(key=lambda person: -person.confirmed - person.guessed)
+        same = gallery.person_spelt(search)
+        people = list(map(vars, found[offset : offset + limit]))
+        return as_json({"total": len(found), "people": people, "same": same})
+
+    @router.get("/export", response_class=Response)
+    def export() -> Response:
+        """The whole gallery as a ZIP file."""
+        file = tempfile.TemporaryFile()  # noqa: SIM115
+        gallery.export(file)
+        file.seek(0)
+        return StreamingResponse(iter(lambda: file.read(2**20), b""), media_type="application/zip")
+
+    return router
+
+
+def decision_routes(gallery: Gallery) -> APIRouter:
+    """Each answers with what was `done`, and the `step` that /undo takes back."""
+    router = APIRouter()
+
+    def done(decide: Any, *arguments: Any, **options: Any) -> Response:
+        with gallery.alone():
+            decide(*arguments, **options)
+            step, what = gallery.last_decision() or (None, None)
+        return as_json({"step": step, "done": what})
+
+    @router.post("/name")
+    def name(chosen: Naming) -> Response:
+        """Say who these are."""
+        if (who := chosen.person_id or chosen.name) is None or (chosen.person_id and chosen.name):
+            raise UsageError("give either person_id or name")
+        return done(gallery.name, who, face=chosen.faces, group=chosen.groups, new=chosen.new)
+
+    @router.post("/reject")
+    def reject(chosen: Rejecting) -> Response:
+        """Say that these are not that person; by default, not whom they are named as."""
+        return done(gallery.reject, chosen.faces, group=chosen.groups, person=chosen.person_id)
+
+    @router.post("/split")
+    def split(faces: Annotated[list[Number], Body(embed=True)]) -> Response:
+        """Move these faces to one new group."""
+        return done(gallery.split, faces)
+
+    @router.post("/merge")
+    def merge(chosen: Chosen) -> Response:
+        """Make one group of these."""
+        return done(gallery.merge_groups, chosen.groups, chosen.faces)
+
+    @router.post("/aside")
+    def set_aside(chosen: Chosen, aside: bool = True) -> Response:
+        """Set these aside, or bring them back."""
+        return done(gallery.set_aside, chosen.faces, group=chosen.groups, aside=aside)
+
+    @router.post("/dismiss")
+    def dismiss(chosen: Chosen) -> Response:
+        """Say that these are no faces."""
+        return done(gallery.dismiss, chosen.faces, group=chosen.groups)
+
+    @router.post("/faces")
+    def add_face(
+        photo: Annotated[Number, Body()],
+        box: Annotated[tuple[int, int, int, int], Body()],
+        page: Annotated[Number, Body()] = 1,
+    ) -> Response:
+        """Add a face that was missed, in this box of a scanned photo."""
+        return done(gallery.add_face, photo, box, page)
+
+    @router.put("/faces/{face}/landmarks")
+    def place(
+        face: PathId, landmarks: Annotated[dict[str, tuple[float, float]], Body()]
+    ) -> Response:
+        """Correct a face's landmarks; with none, find them anew."""
+        return done(gallery.place_landmarks, face, landmarks)
+
+    @router.patch("/people/{person}")
+    def rename(person: PathId, name: str) -> Response:
+        """Give a person another name, which nobody else may have in any spelling."""
+        return done(gallery.rename, person, name, distinct=True)
+
+    @router.post("/people/{person}/merge")
+    def merge_people(person: PathId, into: Annotated[int, Query(ge=1, lt=2**63)]) -> Response:
+        """Give all of a person's faces to another."""
+        return done(gallery.merge, person, into)
+
+    @router.delete("/people/{person}")
+    def forget(person: PathId, face: QueryId = None) -> Response:
+        """Erase a person for good; or one of their faces, unless it is their last confirmed one.
+        `files` are the sidecars and photos that still hold the name."""
+        with gallery.alone():
+            if face and [f.id for f in gallery.faces(person, kind="confirmed")] == [face]:
+                raise UsageError(
+                    "that is this person's last confirmed face; forget the person instead"
+                )
+            files = [] if face else gallery.files_naming(person)
+            return as_json({"erased": gallery.forget(person, face), "files": files})
+
+    @router.post("/undo")
+    def undo(step: QueryId = None) -> Response:
+        """Take back the last decision; with its `step`, only if it still is the last."""
+        return as_json({"undone": gallery.undo(step)})
+
+    return router

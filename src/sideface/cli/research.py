@@ -33,15 +33,21 @@ FolderOption = Annotated[Path, Option("--out", metavar="DIR", help="The folder f
 
 
 def demo(out: FolderOption = Path("demo")) -> None:
-    """Run the main job on drawn heads: no download, no data."""
+    """Name profiles and sort an archive, on drawn heads: no download, no data."""
     from sideface.research.demo import SYNTHETIC, run_demo
 
     result = run_demo(out, progress)
     print(
         f"From the side, {result.first} of {result.probes} made-up people came first among "
-        f"{result.probes} fronts, and {result.named} scored high enough for a name.\n{SYNTHETIC}\n"
-        f"Report: {safe(result.report)}\n\nFor your own photos:\n"
-        "  sideface enroll people.db fronts/\n  sideface identify people.db side.jpg"
+        f"{result.probes} fronts, and {result.named} scored high enough for a name.",
+        result.sorted,
+        SYNTHETIC,
+        f"Report: {safe(result.report)}",
+        f"To see it in the page: sideface serve {safe(shlex.quote(str(result.gallery)))}",
+        "\nFor your own photos:",
+        "  sideface enroll people.db fronts/\n  sideface identify people.db side.jpg",
+        "  sideface scan people.db ~/Pictures",
+        sep="\n",
     )
 
 

@@ -34,12 +34,14 @@ class ListedFace(Value):
     person_id: int | None
     photo: int
     aside: bool
+    title: str
     copies: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
 class Group(Value):
-    """Faces that seem to be of one person. `cover` is the id of the best of them."""
+    """Faces that seem to be of one person. `cover` is the id of the best of them, and
+    `sample` has that and up to three more."""
 
     id: int
     size: int
@@ -47,6 +49,7 @@ class Group(Value):
     person: str | None
     person_id: int | None
     aside: bool
+    sample: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from sideface.core.errors import GalleryError, NotEnrolledError, UsageError
 from sideface.core.faces import Face, Landmarks
 from sideface.core.listed import MATCH, TAG, USER, AlikeGroups, Group, ListedFace, NamedPerson
-from sideface.core.media import Media
+from sideface.core.media import Media, Place
 from sideface.core.names import clean_name
 from sideface.core.pictures import Picture, Pixels
 from sideface.core.progress import Progress, silent
@@ -20,7 +20,7 @@ from sideface.library import decisions, guessing
 from sideface.library.changes import Change, deciding
 from sideface.library.session import Session
 from sideface.media.folders import PathLike
-from sideface.storage.faces import StoredFace
+from sideface.storage.faces import StoredFace, at
 from sideface.storage.groups import Member
 
 if TYPE_CHECKING:
@@ -90,8 +90,7 @@ class Archive:
             scores = guessing.near_misses(self._session, self._id_of(person))
         with self._session.reading():
             who = None if person is None else self._id_of(person)
-            if group is not None and not (0 < group < 2**63 and listing.groups([group])):
-                raise NotEnrolledError(f"there is no group {group}; see `sideface groups`")
+            group = None if group is None else self.group(group).id
             if kind in (NEAR, REJECTED):
                 ids = list(scores) if kind == NEAR else listing.rejected_ids(who or 0)
             else:
@@ -104,19 +103,25 @@ class Archive:
 
     def groups(self, *, unnamed: bool = False, aside: bool = False, least: int = 2) -> list[Group]:
         """Those of at least so many faces, largest first."""
-        return self.some_groups(unnamed=unnamed, aside=aside, least=least)[1]
+        return self.some_groups(unnamed, aside, range(least, 2**31))[1]
 
     def some_groups(
-        self, *, unnamed: bool, aside: bool, least: int, offset: int = 0, limit: int = 2**31
+        self, unnamed: bool, aside: bool, sizes: range, offset: int = 0, limit: int = 2**31
     ) -> tuple[int, list[Group]]:
         with self._session.reading():
-            return self._store.listing.largest_groups(unnamed, aside, least, offset, limit)
+            total, groups = self._store.listing.largest_groups(unnamed, aside, sizes, offset, limit)
+            return total, self._store.listing.with_samples(groups)
+
+    def group(self, group: int) -> Group:
+        with self._session.reading():
+            found = self._store.listing.groups([group]) if 0 < group < 2**63 else {}
+        if not found:
+            raise NotEnrolledError(f"there is no group {group}; see `sideface groups`")
+        return found[group]
 
     def alike_groups(self, group: int | None = None, *, top: int = 50) -> list[AlikeGroups]:
         """Pairs of groups that may be one person: with this group, or among the largest."""
-        if group is not None:
-            self.some_faces(group=group, part=slice(0))
-        return guessing.alike_groups(self._session, group, top)
+        return guessing.alike_groups(self._session, group and self.group(group).id, top)
 
     def named_people(self) -> list[NamedPerson]:
         with self._session.reading():
@@ -152,6 +157,10 @@ class Archive:
     def merge_groups(self, group: Ids, face: Ids = None) -> str:
         """Make one group of these groups and faces."""
         return self._decide(decisions.merge, face, group)
+
+    def keep_apart(self, group: Ids) -> str:
+        """Say that two groups are two people, so that they are not offered as one again."""
+        return self._decide(decisions.part, None, group)
 
     def set_aside(self, face: Ids = None, *, group: Ids = None, aside: bool = True) -> str:
         """Faces that are set aside are neither offered nor guessed at."""
@@ -238,6 +247,11 @@ class Archive:
         """Its box and landmarks."""
         return self._stored(face).described.face
 
+    def moment(self, face: int) -> float | None:
+        """When it shows best, if it is in a clip."""
+        span = self._stored(face).span
+        return span and span.moment
+
     def portrait(self, photo: int) -> Pixels:
         """A small picture of the face with this id."""
         from sideface.media.drawing import portrait
@@ -251,6 +265,23 @@ class Archive:
         with self._session.reading(), contextlib.suppress(UsageError):
             return self._store.find_spelling(clean_name(name))
         return None
+
+    def name_of(self, person: int) -> str:
+        with self._session.reading():
+            return self._store.name_of(person)
+
+    def cover(self, person: int | None) -> int | None:
+        """The id of their first confirmed face."""
+        with self._session.reading():
+            return next(iter(self._store.faces.ids_of(person or 0, guessed=False)), None)
+
+    def stored_as(self, media: Media, faces: Sequence[Face]) -> list[StoredFace | None]:
+        """What the gallery holds of each of a photo's faces."""
+        with self._session.reading():
+            stored = [
+                each for each in self._store.faces.in_media(media) if each.person or each.group
+            ]
+        return [next(iter(at(stored, media, Place.of(face))), None) for face in faces]
 
     def alone(self) -> contextlib.AbstractContextManager[object]:
         """Keeps other threads out for several calls."""

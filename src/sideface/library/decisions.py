@@ -85,6 +85,16 @@ def merge(change: Change, faces: list[Member]) -> str:
     return f"Merged {len(sizes)} groups into group {group}, of {len(faces):,} faces"
 
 
+def part(change: Change, faces: list[Member]) -> str:
+    """Their two groups are no longer offered as one person."""
+    firsts = {face.group: face.id for face in reversed(_grouped(faces))}
+    if len(firsts) != 2:
+        raise UsageError("give two different groups")
+    change.store.history.part(*firsts.values())
+    change.store.groups.set_flag("fixed", _groups(faces))
+    return "Said that groups {} and {} are two people".format(*_groups(faces))
+
+
 def set_aside(change: Change, faces: list[Member], aside: bool) -> str:
     if aside:
         change.store.faces.unlink(_ids(_grouped(faces)))

@@ -18,7 +18,9 @@ from sideface.core.described import DescribedFace
 from sideface.core.errors import (
     DataError,
     FaceError,
+    GalleryError,
     MixedPeopleError,
+    NotEnrolledError,
     PhotoError,
     SidefaceError,
     UsageError,
@@ -58,6 +60,7 @@ class Enrolment:
     status: str
     error: str | None = None
     note: str | None = None
+    face_id: int | None = None
     cause: SidefaceError | None = field(default=None, repr=False, compare=False)
 
     def to_json(self) -> dict[str, Any]:
@@ -74,9 +77,9 @@ class _Step:
     media: Media
     described: DescribedFace
 
-    def result(self, status: str, note: str | None = None) -> Enrolment:
+    def result(self, status: str, face_id: int | None, note: str | None = None) -> Enrolment:
         renamed = None if self.name == self.person else f"{self.name} is now called {self.person}"
-        return Enrolment(self.entry.label, self.person, status, note=note or renamed)
+        return Enrolment(self.entry.label, self.person, status, None, note or renamed, face_id)
 
 
 class Enroller:
@@ -142,7 +145,7 @@ class Enroller:
                 for each in stored:
                     if each.media.content and _is_unchanged(each, name, entry):
                         step = _Step(entry, name, each.person or "", photo.media, each.described)
-                        return step.result(UNCHANGED)
+                        return step.result(UNCHANGED, each.id)
             face = self._chosen(entry, photo, picture)
             if not face.hand_placed and (flaw := assess(picture, face)[0]):
                 raise FaceError(
@@ -241,20 +244,26 @@ class Enroller:
         return dict.fromkeys(map(id, itertools.compress(steps, unlike)), refusal)
 
     def _carry_out(self, step: _Step, change: Change) -> Enrolment:
-        same, faces = self._same_face(step), self._store.faces
+        same, faces, entry = self._same_face(step), self._store.faces, step.entry
+        if entry.person_id and self._store.find_person(step.person) != entry.person_id:
+            raise NotEnrolledError("that person has just been renamed or forgotten")
+        if entry.is_new and (taken := self._store.find_spelling(step.person)):
+            raise GalleryError(f"there already is somebody called {self._store.name_of(taken)}")
         for each in same:
             if _is_unchanged(each, step.name, step.entry):
                 if not self._dry_run:
                     faces.complete_media(step.media)
-                return dataclasses.replace(step, person=each.person or "").result(UNCHANGED)
+                return dataclasses.replace(step, person=each.person or "").result(
+                    UNCHANGED, each.id
+                )
         own = [each for each in same if each.person == step.person]
         if not own and (other := next((e.person for e in same if e.source == USER), None)):
             advice = "forget that photo there first, or merge the two"
             error = FaceError(f"this face is already enrolled as {other!r}; {advice}")
             return _refusal(step.entry, error)
         if own and _is_unchanged(own[0], step.person, step.entry):
-            return step.result(UNCHANGED)
-        leaving = self._overwritten(step)
+            return step.result(UNCHANGED, own[0].id)
+        leaving, face_id = self._overwritten(step), None
         if not self._dry_run:
             person, place = self._store.add_person(step.person), Place.of(step.described.face)
             change.touch(self._store.groups.faces([each.id for each in (*leaving, *same)]))
@@ -267,10 +276,14 @@ class Enroller:
                 faces.describe(face_id, step.described, placed_text(step.entry.landmarks))
             faces.link([face_id], person, USER, None if step.name == step.person else step.name)
             faces.set_rejected([each.id for each in same], person, False)
+            if step.entry.title:
+                faces.set_title(face_id, step.entry.title)
             change.people.add(person)
         if leaving:
-            return step.result(REPLACED, "the file held another face before, which is now removed")
-        return step.result(UPDATED if own else ENROLLED)
+            return step.result(
+                REPLACED, face_id, "the file held another face before, which is now removed"
+            )
+        return step.result(UPDATED if own else ENROLLED, face_id)
 
     def _same_face(self, step: _Step) -> list[StoredFace]:
         place = Place.of(step.described.face)

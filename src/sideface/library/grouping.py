@@ -26,12 +26,13 @@ from sideface.storage.group_index import ANY
 
 # The share of strangers who may be linked to anybody, and who may join any group: frontal and in
 # profile. Chosen on folds 1 and 2 of CFP among FairFace's passers-by.
-_LINK, _JOIN = (0.005, 0.02), (0.005, 0.1)
+_LINK, _JOIN = (0.01, 0.03), (0.01, 0.2)
 _FEWEST_FACES, _FEWEST_GROUPS = 1000, 100  # A smaller library is treated as one of this size.
 _SEVERAL = 3  # good faces in a group that others may join
+_SURE = 0.75  # An inner product that always links; a weak engine's threshold may lie past 1.
 # In standard deviations of strangers' scores.
 _SEEN_TOGETHER = 3.0  # for each photo that shows both
-_BOTH_CLEAN = 1.0  # between two large groups, whose likeness no noise hides
+_BOTH_CLEAN = 0.5  # between two large groups, whose likeness no noise hides
 _SLACK = 0.3  # between a score one way and the mean of both ways
 
 _BATCH, _NEAREST, _MOST_JOINING, _COHORT = 4000, 4, 200, 256
@@ -147,7 +148,8 @@ class _Batch:
         def threshold(turns: Matrix, others: Matrix) -> Matrix:
             at = functools.partial(self._scorer.calibration.threshold, people=among)
             frontal, profile = (at(rate, turn=turns, enrolled_turn=others) for rate in rates)
-            return frontal + turns * (profile - frontal)
+            most = self._scorer.calibration.standardise(np.array(_SURE), turns)
+            return np.minimum(frontal + turns * (profile - frontal), most)
 
         return threshold
 

@@ -69,7 +69,7 @@ def alike_groups(session: Session, group: int | None, most: int) -> list[AlikeGr
     guesser, store = _Guesser(session), session.store
     with session.reading(guesser.engine):
         index, calibration = guesser.index(), guesser.scorer.calibration
-        largest = store.listing.largest_groups(False, False, 2, 0, _MOST_COMPARED)[1]
+        largest = store.listing.largest_groups(False, False, range(2, 2**31), 0, _MOST_COMPARED)[1]
         asked = list(clusters.load(store, [group] if group else [g.id for g in largest]).values())
         if not asked:
             return []
@@ -81,6 +81,8 @@ def alike_groups(session: Session, group: int | None, most: int) -> list[AlikeGr
         order = np.argsort(-calibration.standardise(hits.products, hits.turns)).tolist()
         ends = ((asked[hits.queries[i]].key, int(hits.keys[i])) for i in order)
         keys = list({frozenset(pair): pair for pair in ends if pair[0] != pair[1]}.values())
+        parted = store.groups.parted()
+        keys = [pair for pair in keys if frozenset(pair) not in parted]
         about = store.listing.groups([key for pair in keys for key in pair])
         keys = [
             (a, b)
@@ -88,6 +90,7 @@ def alike_groups(session: Session, group: int | None, most: int) -> list[AlikeGr
             if b in about and not (about[b].aside or (about[a].person and about[b].person))
         ][: 2 * most]
         loaded = clusters.load(store, sorted({key for pair in keys for key in pair}))
+        about = {g.id: g for g in store.listing.with_samples([about[key] for key in loaded])}
     pairs = [
         (a, b)
         for a, b in ((loaded[a], loaded[b]) for a, b in keys)

@@ -23,14 +23,16 @@ COLUMN_ALIASES = {
     **dict.fromkeys(("image", "file", "path", "filename", "file_name", "picture"), "photo"),
 }
 
-_PLACED = ("left_eye", "right_eye", "eye", "nose", "mouth", "chin")
+PLACED = ("left_eye", "right_eye", "eye", "nose", "mouth", "chin")
 _BOX = ("box_left", "box_top", "box_width", "box_height")
 
 
 @dataclass(frozen=True)
 class Entry:
     """A photo of a named person. Their face on its `page` is the one with these `landmarks`, the
-    one at this `box`, or the one with this `number` from 1; by default, the main one."""
+    one at this `box`, or the one with this `number` from 1; by default, the main one. `title` names
+    a photo that has no path. The name must still be that of `person_id`, or be nobody's yet if
+    `is_new`."""
 
     person: str
     photo: PhotoLike
@@ -38,6 +40,9 @@ class Entry:
     box: tuple[int, int, int, int] | None = None
     page: int = 1
     number: int | None = None
+    title: str = ""
+    person_id: int | None = None
+    is_new: bool = False
 
     @property
     def label(self) -> str:
@@ -120,13 +125,13 @@ def entries_csv(entries: Iterable[Entry], *, boxes: bool = False) -> bytes:
 
     def cells(entry: Entry) -> Iterator[object]:
         yield from (entry.person, entry.label)
-        for name in _PLACED:
+        for name in PLACED:
             placed = (entry.landmarks or {}).get(name)
             yield from (round(value, 2) for value in placed) if placed else ("", "")
         if boxes:
             yield from (*(entry.box or [""] * 4), entry.page)
 
-    header = ["person", "photo", *(f"{name}_{axis}" for name in _PLACED for axis in "xy")]
+    header = ["person", "photo", *(f"{name}_{axis}" for name in PLACED for axis in "xy")]
     header += [*_BOX, "box_page"] if boxes else []
     return csv_bytes(header, (list(cells(entry)) for entry in entries))
 
@@ -142,7 +147,7 @@ def _box(row: Row) -> tuple[tuple[int, int, int, int] | None, int]:
 def _landmarks(row: Row) -> Landmarks | None:
     for column, cell in row.cells.items():
         if cell and column.endswith(("_x", "_y")) and column[:-2] not in LANDMARK_NAMES:
-            raise row.fail(f"no landmark is called {column[:-2]!r}; use {', '.join(_PLACED)}")
+            raise row.fail(f"no landmark is called {column[:-2]!r}; use {', '.join(PLACED)}")
     landmarks = {}
     for name in LANDMARK_NAMES:
         x, y = row.number(f"{name}_x"), row.number(f"{name}_y")

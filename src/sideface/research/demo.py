@@ -1,8 +1,8 @@
-"""The main job on drawn heads: fit, enrol, identify and report, with no download and no data."""
+"""Both jobs on drawn heads, with no download and no data: naming profiles, sorting an archive."""
 
 from __future__ import annotations
 
-import tempfile
+import collections
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -29,7 +29,9 @@ SYNTHETIC = "These faces are synthetic drawings, and are no evidence of accuracy
 
 _TRAINING, _ENROLLED, _STRANGERS = 150, 30, 20
 _MARK = ".sideface-demo"
-_FOLDERS = ("training", "fronts", "sides")
+_FOLDERS = ("training", "fronts", "sides", "archive")
+# The archive shows so many people at these yaws; half of them are enrolled.
+_IN_ARCHIVE, _YAWS = 10, (0, 0, 0, 0, 90, 90, 90)
 
 
 @dataclass(frozen=True)
@@ -38,27 +40,32 @@ class Demo:
     first: int
     named: int
     report: Path
+    sorted: str
+    gallery: Path
 
 
 def run_demo(out: Path, progress: Progress = silent) -> Demo:
     _claim(out)
     unseen = range(_TRAINING, _TRAINING + _ENROLLED + _STRANGERS)
     jobs = [
-        (n, view, out / "training" / _name(n) / f"{view}.jpg")
+        (n, _yaw(n, view), 0, out / "training" / _name(n) / f"{view}.jpg")
         for n in range(_TRAINING)
         for view in (FRONTAL, PROFILE)
     ]
-    jobs += [(n, FRONTAL, out / "fronts" / f"{_name(n)}.jpg") for n in unseen[:_ENROLLED]]
-    jobs += [(n, PROFILE, out / "sides" / f"{_name(n)}.jpg") for n in unseen]
+    jobs += [(n, 0, 0, out / "fronts" / f"{_name(n)}.jpg") for n in unseen[:_ENROLLED]]
+    jobs += [(n, _yaw(n, PROFILE), 0, out / "sides" / f"{_name(n)}.jpg") for n in unseen]
+    jobs += [
+        (n, yaw * (-1) ** shot, shot, out / "archive" / f"{_name(n)}_{shot}.jpg")
+        for n in unseen[_ENROLLED - _IN_ARCHIVE // 2 :][:_IN_ARCHIVE]
+        for shot, yaw in enumerate(_YAWS, 1)
+    ]
     for _ in progress(ordered_map(lambda job: _draw(*job), jobs), len(jobs), "Drawing heads"):
         pass
 
     model = out / "model.safetensors"
     fit(out / "training", "paper", progress=progress).save(model)
-    with (
-        tempfile.TemporaryDirectory() as scratch,
-        Gallery(Path(scratch, "people.db"), model) as gallery,
-    ):
+    (out / "people.db").unlink(missing_ok=True)
+    with Gallery(out / "people.db", model) as gallery:
         fronts = sorted((out / "fronts").iterdir())
         gallery.enroll_many((path.stem, path) for path in fronts)
         enrolled = [
@@ -67,6 +74,8 @@ def run_demo(out: Path, progress: Progress = silent) -> Demo:
             for photo in gallery.photos(each.person)
         ]
         results = list(gallery.identify_many(out / "sides", top=_ENROLLED))
+        gallery.scan(out / "archive", progress=progress)
+        archive = _archive_section(gallery)
 
     known = {one.person for one in enrolled}
     outcomes = [
@@ -107,6 +116,7 @@ def run_demo(out: Path, progress: Progress = silent) -> Demo:
             "The right person is framed in green.",
             picture=lambda: illustrations.first_matches(outcomes),
         ),
+        archive,
         cmc_section(
             "Cumulative match characteristic",
             {"made-up people": metrics.cmc([o.rank for o in outcomes], len(enrolled))},
@@ -114,14 +124,18 @@ def run_demo(out: Path, progress: Progress = silent) -> Demo:
         *face_sections(outcomes),
     ]
     report = write_report(out, "sideface demo", [SYNTHETIC], sections, numbers)
-    return Demo(len(outcomes), numbers["first"], numbers["named"], report)
+    return Demo(
+        len(outcomes), numbers["first"], numbers["named"], report, archive.text, out / "people.db"
+    )
 
 
 def _claim(out: Path) -> None:
     """Use a folder only if the demo made what it is about to replace."""
     check_folder(out)
     taken = [
-        name for name in (*_FOLDERS, "model.safetensors", "report.html") if (out / name).exists()
+        name
+        for name in (*_FOLDERS, "model.safetensors", "report.html", "people.db")
+        if (out / name).exists()
     ]
     if taken and not (out / _MARK).exists():
         raise UsageError(f"{out} already holds {taken[0]}; give --out a new folder")
@@ -138,10 +152,38 @@ def _name(person: int) -> str:
     return f"head-{person + 1:03}"
 
 
-def _draw(person: int, view: str, path: Path) -> None:
-    yaw = 0 if view == FRONTAL else 90 * (-1) ** (person + 1)
+def _yaw(person: int, view: str) -> int:
+    return 0 if view == FRONTAL else 90 * (-1) ** (person + 1)
+
+
+def _draw(person: int, yaw: int, shot: int, path: Path) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    write_bytes(path, drawing.encoded(draw_head(person, yaw, size=256).pixels))
+    write_bytes(path, drawing.encoded(draw_head(person, yaw, shot, size=256).pixels))
+
+
+def _archive_section(gallery: Gallery) -> Section:
+    faces = [face for face in gallery.faces() if Path(face.path).parent.name == "archive"]
+    whose = {face.id: Path(face.path).stem.split("_")[0] for face in faces}
+    groups = collections.defaultdict(list)
+    for face in faces:
+        groups[face.group].append(face)
+    alone = groups.pop(None, [])
+    mixed = sum(len({whose[face.id] for face in own}) > 1 for own in groups.values())
+    right, wrong = (
+        sum(bool(face.person) and (face.person == whose[face.id]) == is_right for face in faces)
+        for is_right in (True, False)
+    )
+    rows: list[list[drawing.Tile]] = [
+        [(gallery.portrait(f.id), f.person or "unnamed", whose[f.id], drawing.INK) for f in own]
+        for own in groups.values()
+    ]
+    return Section(
+        "An archive, sorted",
+        f"An archive's {len(faces)} faces of {_IN_ARCHIVE} people, half of them enrolled, fell "
+        f"into {len(groups)} groups, of which {mixed} mix people; {len(alone)} faces stand alone. "
+        f"{right} got the right name, and {wrong} a wrong one.",
+        picture=lambda: drawing.encoded(drawing.tiled(rows[:6], first_apart=False)),
+    )
 
 
 def _outcome(result: PhotoResult, enrolled: list[Observation]) -> Outcome:

@@ -137,6 +137,13 @@ class Faces:
         rows = self._run(f"{query} ORDER BY id", (media.sha256, media.content or None, +scanned))
         return {row[0]: _media(row[1:]) for row in rows}
 
+    def set_title(self, face_id: int, title: str) -> None:
+        """The name that an uploaded photo's file had."""
+        update = "UPDATE media SET title = ? WHERE id = (SELECT media_id FROM faces WHERE id = ?)"
+        self._run(
+            update, (title.encode(errors="replace").decode().replace("\0", "")[:255], face_id)
+        )
+
     def set_scanned(self, media_id: int) -> None:
         self._run("UPDATE media SET scanned = 1 WHERE id = ?", (media_id,))
 

@@ -166,6 +166,11 @@ class Groups:
             [(person, score, MATCH if person else None, face) for person, score, face in guesses],
         )
 
+    def parted(self) -> set[frozenset[int]]:
+        """The pairs of groups that the user has said are two people."""
+        both = "JOIN faces AS a ON a.id = first JOIN faces AS b ON b.id = second"
+        return set(map(frozenset, self._run(f"SELECT a.group_id, b.group_id FROM partings {both}")))
+
     def rejected(self, faces: Sequence[int]) -> dict[int, set[int]]:
         """The people whom each face is not."""
         found = collections.defaultdict(set)

@@ -85,6 +85,10 @@ class History:
         update = "UPDATE history_faces SET group_id = ? WHERE step_id = ? AND face_id = ?"
         self._run(update, (ADDED, self._step, face))
 
+    def part(self, first: int, second: int) -> None:
+        """Say that these faces' groups are two people."""
+        self._run("INSERT INTO partings VALUES (?, ?, ?)", (self._step, first, second))
+
     def note_people(self, people: Sequence[int]) -> None:
         if self._step is not None:
             insert = "INSERT INTO history_people SELECT ?, id, name FROM people WHERE id IN ({})"
@@ -99,6 +103,7 @@ class History:
         names = self._run("SELECT person_id, name FROM history_people WHERE step_id = ?", (step,))
         rows = self._run("SELECT * FROM history_faces WHERE step_id = ?", (step,))
         self._run("DELETE FROM history WHERE id = ?", (step,))
+        self._run("DELETE FROM partings WHERE step_id = ?", (step,))
         faces = [Before._make((*r[1:7], [*map(int, r[7].split())], *r[8:])) for r in rows]
         return dict(names), faces
 

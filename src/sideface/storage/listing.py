@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import dataclasses
 import os
 from collections.abc import Sequence
 
@@ -14,7 +15,7 @@ from sideface.storage.database import Database, Row
 _SHOWN = "(faces.group_id IS NOT NULL OR faces.person_id IS NOT NULL)"
 _FACES = f"""SELECT faces.id, media.path, page, start_time, end_time, face,
     CASE WHEN face_groups.size > 1 THEN group_id END, name, source, score, faces.person_id,
-    media_id, COALESCE(state, '') = '{ASIDE}' FROM faces JOIN media ON media.id = media_id
+    media_id, COALESCE(state, '') = '{ASIDE}', title FROM faces JOIN media ON media.id = media_id
     LEFT JOIN people ON people.id = faces.person_id LEFT JOIN face_groups ON face_groups.id =
     group_id WHERE faces.id IN ({{}}) AND face IS NOT NULL"""
 _GROUPS = """SELECT face_groups.id, size, cover, name, people.id, aside FROM face_groups
@@ -63,13 +64,25 @@ class Listing:
         return {row[0]: _group(row) for row in rows}
 
     def largest_groups(
-        self, unnamed: bool, aside: bool, least: int, offset: int, most: int
+        self, unnamed: bool, aside: bool, sizes: range, offset: int, most: int
     ) -> tuple[int, list[Group]]:
         """How many there are, and some of them."""
-        condition = f"aside = ? AND size >= ?{' AND person_id IS NULL' * unnamed}"
-        total = self._run(f"SELECT count(*) FROM face_groups WHERE {condition}", (+aside, least))
+        condition = f"aside = ? AND size >= ? AND size < ?{' AND person_id IS NULL' * unnamed}"
+        given = (+aside, sizes.start, sizes.stop)
+        total = self._run(f"SELECT count(*) FROM face_groups WHERE {condition}", given)
         query = f"{_GROUPS} WHERE {condition} ORDER BY size DESC, face_groups.id LIMIT ? OFFSET ?"
-        return total[0][0], list(map(_group, self._run(query, (+aside, least, most, offset))))
+        return total[0][0], list(map(_group, self._run(query, (*given, most, offset))))
+
+    def with_samples(self, groups: Sequence[Group]) -> list[Group]:
+        ids = collections.defaultdict(list)
+        query = "SELECT group_id, id FROM faces WHERE group_id IN ({}) ORDER BY id"
+        for group, face in self._database.run_in(query, sorted({each.id for each in groups})):
+            ids[group].append(face)
+        others = ([face for face in ids[each.id] if face != each.cover] for each in groups)
+        return [
+            dataclasses.replace(each, sample=(each.cover, *own[:: len(own) // 3 or 1][:3]))
+            for each, own in zip(groups, others, strict=True)
+        ]
 
     def people(self) -> list[NamedPerson]:
         rows = self._run(
@@ -107,7 +120,7 @@ def _listed(row: Row, paths: list[bytes]) -> ListedFace:
     seen = msgspec.json.decode(row[5], type=_Seen)
     copies = tuple(os.fsdecode(path) for path in paths if path != row[1])
     where: Row = (row[0], os.fsdecode(row[1]), *row[2:5], seen.box, seen.view)
-    return ListedFace(*where, *row[6:12], bool(row[12]), copies)  # type: ignore[call-arg]
+    return ListedFace(*where, *row[6:12], bool(row[12]), row[13], copies)  # type: ignore[call-arg]
 
 
 def _group(row: Row) -> Group:

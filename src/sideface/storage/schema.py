@@ -12,7 +12,7 @@ FACES = (
     """CREATE TABLE media (
         id {id}, path {blob} NOT NULL, sha256 TEXT NOT NULL, content TEXT NOT NULL,
         orientation INTEGER NOT NULL, width INTEGER NOT NULL, height INTEGER NOT NULL,
-        scanned INTEGER NOT NULL DEFAULT 0)""",
+        scanned INTEGER NOT NULL DEFAULT 0, title TEXT NOT NULL DEFAULT '')""",
     "CREATE INDEX media_by_path ON media (path)",
     "CREATE INDEX media_by_sha256 ON media (sha256)",
     "CREATE INDEX media_by_content ON media (content)",
@@ -62,6 +62,12 @@ FACES = (
     """CREATE TABLE group_vectors (
         id {id}, group_id BIGINT NOT NULL UNIQUE REFERENCES face_groups ON DELETE CASCADE,
         turn {real} NOT NULL, evidence INTEGER NOT NULL, vector {blob} NOT NULL)""",
+    # Faces whose groups the user has said are two people.
+    """CREATE TABLE partings (
+        step_id BIGINT, first BIGINT NOT NULL REFERENCES faces ON DELETE CASCADE,
+        second BIGINT NOT NULL REFERENCES faces ON DELETE CASCADE)""",
+    "CREATE INDEX partings_by_first ON partings (first)",
+    "CREATE INDEX partings_by_second ON partings (second)",
     # What each of the latest decisions found, so that it can be taken back.
     "CREATE TABLE history (id {id}, what TEXT NOT NULL)",
     """CREATE TABLE history_faces (
@@ -95,5 +101,5 @@ SCHEMA = (
 )
 PERSONAL_TABLES = (
     *("people", "vectors", "media", "folders", "files", "faces", "crops", "rejections"),
-    *("face_groups", "group_vectors", "history", "history_faces", "history_people"),
+    *("face_groups", "group_vectors", "partings", "history", "history_faces", "history_people"),
 )

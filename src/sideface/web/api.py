@@ -1,14 +1,16 @@
 """The routes that name faces and look after the gallery."""
 
+import dataclasses
 import functools
-from typing import Annotated
+from collections.abc import Sequence
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Form, Query, Response, UploadFile
 from pydantic import BaseModel
 
 from sideface.core.defaults import DEFAULT_FPIR, DEFAULT_TOP
 from sideface.core.errors import UsageError
-from sideface.core.faces import Identification, Verification
+from sideface.core.faces import Face, Identification, Verification
 from sideface.core.words import matches, plain
 from sideface.library.gallery import Gallery
 from sideface.media.batches import result_of
@@ -16,7 +18,15 @@ from sideface.media.photos import Photo
 from sideface.media.sources import Entry
 from sideface.recognition.verification import locate_faces, verify
 from sideface.storage.store import Person
-from sideface.web.common import JPEG, as_jpeg, as_json, in_worker, parsed_landmarks, preview
+from sideface.web.common import (
+    JPEG,
+    PREVIEW,
+    as_jpeg,
+    as_json,
+    in_worker,
+    parsed_landmarks,
+    preview,
+)
 
 LandmarksField = Annotated[
     str | None, Form(description='Hand-placed landmarks as JSON: {"nose": [x, y], ...}')
@@ -45,12 +55,16 @@ def photo_routes(gallery: Gallery) -> APIRouter:
         landmarks: LandmarksField = None,
         top: Annotated[int, Query(ge=1, le=1000)] = DEFAULT_TOP,
         fpir: Fpir = DEFAULT_FPIR,
+        ids: Annotated[bool, Query(description="Add the ids of stored faces and people.")] = False,
     ) -> Response:
         """Name each face. A photo that cannot be read gets this same object, with status 422."""
         job, data = functools.partial(gallery.identify, top=top, fpir=fpir), await photo.read()
         placed = parsed_landmarks(landmarks)
         result = await in_worker(lambda: result_of(job, data, placed, photo.filename or ""))
-        return as_json(result.to_json(), 422 if result.error else 200)
+        answer = result.to_json()
+        if ids and result.faces:
+            await in_worker(lambda: _add_ids(gallery, Photo(data), result.faces, answer["faces"]))
+        return as_json(answer, 422 if result.error else 200)
 
     @router.post("/verify", response_model=Verification)
     async def verify_pair(
@@ -64,7 +78,9 @@ def photo_routes(gallery: Gallery) -> APIRouter:
     @router.post("/enroll")
     async def enroll(
         photo: UploadFile,
-        person: Annotated[str, Form()],
+        person: Annotated[str | None, Form()] = None,
+        person_id: Annotated[int | None, Form(ge=1, lt=2**63, description="For `person`.")] = None,
+        new: Annotated[bool, Form(description="Refuse a name that is in use.")] = False,
         landmarks: LandmarksField = None,
         face: Annotated[
             int | None, Form(ge=0, description="Which face of /identify, from 0.")
@@ -74,22 +90,33 @@ def photo_routes(gallery: Gallery) -> APIRouter:
         """Add the photo's main face, or the one chosen, to a person."""
         data, placed = await photo.read(), parsed_landmarks(landmarks)
 
-        def work() -> dict[str, str | None]:
-            entry = Entry(person, data, placed)
+        if (person is None) == (person_id is None):
+            raise UsageError("person: give either it or person_id")
+
+        def work() -> dict[str, Any]:
+            entry = Entry(person or "", data, placed, title=photo.filename or "")
             if face is not None and not placed:
                 faces = locate_faces(data, engine=gallery.engine)
                 if face >= len(faces):
                     raise UsageError(f"the photo has {len(faces)} faces, counted from 0")
-                entry = Entry(person, data, box=faces[face].box, page=faces[face].page)
-            return gallery.enroll_entry(entry, allow_mixed=allow_mixed).to_json()
+                entry = dataclasses.replace(entry, box=faces[face].box, page=faces[face].page)
+            entry = dataclasses.replace(entry, person_id=person_id, is_new=new)
+            if person_id:
+                entry = dataclasses.replace(entry, person=gallery.name_of(person_id))
+            result = gallery.enroll_entry(entry, allow_mixed=allow_mixed)
+            return {**result.to_json(), "person_id": gallery.person_spelt(result.person)}
 
         return as_json({**await in_worker(work), "image": photo.filename})
 
     @router.post("/preview", responses=JPEG, response_class=Response)
-    async def upright_copy(photo: UploadFile, page: Annotated[int, Query(ge=1)] = 1) -> Response:
+    async def upright_copy(
+        photo: UploadFile,
+        page: Annotated[int, Query(ge=1)] = 1,
+        size: Annotated[int, Query(ge=16, le=PREVIEW)] = PREVIEW,
+    ) -> Response:
         """The upright photo as a JPEG; the Photo-Width and Photo-Height headers give its size."""
         data = await photo.read()
-        return await in_worker(lambda: preview(Photo(data).picture(page)))
+        return await in_worker(lambda: preview(Photo(data).picture(page), size))
 
     return router
 
@@ -137,3 +164,11 @@ def people_routes(gallery: Gallery) -> APIRouter:
         return as_jpeg(gallery.portrait(gallery.photos(person)[0].id if photo is None else photo))
 
     return router
+
+
+def _add_ids(gallery: Gallery, photo: Photo, faces: Sequence[Face], told: list[Any]) -> None:
+    for stored, face in zip(gallery.stored_as(photo.media, faces), told, strict=True):
+        face |= {"face_id": stored and stored.id, "is_confirmed": bool(stored and stored.person)}
+        for candidate in face["candidates"]:
+            person = gallery.person_spelt(candidate["person"])
+            candidate |= {"person_id": person, "cover": gallery.cover(person)}

@@ -20,7 +20,7 @@ Result = TypeVar("Result")
 
 JPEG: dict[int | str, dict[str, Any]] = {200: {"content": {"image/jpeg": {}}}}
 
-_PREVIEW = 2400
+PREVIEW = 2400
 _workers = ThreadPoolExecutor(worker_count())
 
 
@@ -38,10 +38,10 @@ def as_jpeg(pixels: Pixels, headers: dict[str, str] | None = None) -> Response:
     return Response(drawing.encoded(pixels), 200, headers, "image/jpeg")
 
 
-def preview(picture: Picture) -> Response:
+def preview(picture: Picture, longest: int = PREVIEW) -> Response:
     """The upright photo in a form that any browser shows, with the original's size."""
     size = {"Photo-Width": str(picture.width), "Photo-Height": str(picture.height)}
-    return as_jpeg(drawing.scaled(picture, _PREVIEW), size)
+    return as_jpeg(drawing.scaled(picture, longest), size)
 
 
 def parsed_landmarks(text: str | None) -> Landmarks | None:

@@ -4,9 +4,10 @@ from typing import Annotated
 
 from fastapi import APIRouter, Body, Path, Response
 
+from sideface.core.faces import Face, Landmarks
 from sideface.library.gallery import Gallery
 from sideface.media.batches import result_of
-from sideface.media.photos import Photo
+from sideface.media.photos import Photo, PhotoLike
 from sideface.recognition.verification import locate_faces
 from sideface.research.datasets.labelling import Labels
 from sideface.web.common import JPEG, as_json, in_worker, preview
@@ -19,20 +20,21 @@ def label_routes(labels: Labels, gallery: Gallery) -> APIRouter:
     @router.get("")
     def progress() -> Response:
         """Which of the data set's photos have hand-placed landmarks."""
-        done = [labels.placed(number) is not None for number in range(len(labels.samples))]
+        done = [each is not None for each in labels.placed()]
         return as_json({"table": str(labels.table), "done": done})
 
     @router.get("/{number}")
     async def item(number: Number) -> Response:
-        """One photo's faces: with the saved landmarks, or else the automatic ones."""
+        """One photo's faces: first the one with the saved landmarks, then the automatic ones."""
         sample = labels.samples[number]
+
+        def faces(photo: PhotoLike, own: Landmarks | None) -> list[Face]:
+            found = locate_faces(photo, engine=gallery.engine)
+            return [*locate_faces(photo, own, engine=gallery.engine), *found] if own else found
+
+        name = labels.dataset.name_of(sample.path)
         result = await in_worker(
-            lambda: result_of(
-                lambda photo, own: locate_faces(photo, own, engine=gallery.engine),
-                sample.path,
-                labels.placed(number),
-                labels.dataset.name_of(sample.path),
-            )
+            lambda: result_of(faces, sample.path, labels.placed()[number], name)
         )
         return as_json({**result.to_json(), "person": sample.person})
 

@@ -67,7 +67,8 @@ def listing_routes(gallery: Gallery) -> APIRouter:
     @router.get("/faces/{face}")
     def one_face(face: PathId) -> Response:
         """A face with its landmarks."""
-        return as_json({**gallery.located(face).to_json(), **vars(gallery.face(face))})
+        listed = {**vars(gallery.face(face)), "moment": gallery.moment(face)}
+        return as_json({**gallery.located(face).to_json(), **listed})
 
     @router.get("/faces/{face}/portrait", responses=JPEG, response_class=Response)
     def portrait(face: PathId) -> Response:
@@ -86,14 +87,18 @@ def listing_routes(gallery: Gallery) -> APIRouter:
         unnamed: bool = False,
         aside: bool = False,
         least: Limit = 2,
+        most: Limit = 2**31 - 2,
         offset: Offset = 0,
         limit: Limit = 1000,
     ) -> Response:
         """Those of at least so many faces, largest first."""
-        total, found = gallery.some_groups(
-            unnamed=unnamed, aside=aside, least=least, offset=offset, limit=limit
-        )
+        total, found = gallery.some_groups(unnamed, aside, range(least, most + 1), offset, limit)
         return as_json({"total": total, "groups": list(map(vars, found))})
+
+    @router.get("/groups/{group}")
+    def one_group(group: PathId) -> Response:
+        """One group."""
+        return as_json(vars(gallery.group(group)))
 
     @router.get("/alike")
     def alike(group: QueryId = None, top: Annotated[int, Query(ge=1, le=1000)] = 50) -> Response:
@@ -164,6 +169,11 @@ def decision_routes(gallery: Gallery) -> APIRouter:
     def merge(chosen: Chosen) -> Response:
         """Make one group of these."""
         return done(gallery.merge_groups, chosen.groups, chosen.faces)
+
+    @router.post("/apart")
+    def keep_apart(groups: Annotated[list[Number], Body(embed=True)]) -> Response:
+        """Say that two groups are two people."""
+        return done(gallery.keep_apart, groups)
 
     @router.post("/aside")
     def set_aside(chosen: Chosen, aside: bool = True) -> Response:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import ipaddress
+import mimetypes
 import os
 import re
 import secrets
@@ -41,6 +42,10 @@ from sideface.web.scans import Job, scan_routes
 
 _STATUS = ((NotEnrolledError, 404), (GalleryError, 409), (ModelError, 409), (SidefaceError, 422))
 
+# On Windows the registry may call these plain text, which a browser refuses to run.
+for _kind, _suffix in (("text/javascript", ".js"), ("text/css", ".css"), ("image/svg+xml", ".svg")):
+    mimetypes.add_type(_kind, _suffix)
+
 # An upload stays in memory, so that no probe ever reaches the disk.
 MultiPartParser.spool_max_size = MAX_UPLOAD
 
@@ -71,6 +76,7 @@ def make_app(
         step, what = gallery.last_decision() or (None, None)
         library = {
             "revision": gallery.revision,
+            "folders": len(gallery.folders()),
             "step": step,
             "done": what,
             "job": job.state["running"],

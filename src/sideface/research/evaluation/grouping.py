@@ -15,6 +15,7 @@ def bcubed(people: Sequence[Hashable], groups: Sequence[Hashable | None]) -> tup
     of its person that is in its group. A face whose group is None stands alone."""
     own = [(number,) if group is None else group for number, group in enumerate(groups)]
     pairs = list(zip(people, own, strict=True))
-    both, sizes, photos = map(collections.Counter, (pairs, own, people))
+    both, sizes = collections.Counter(pairs), collections.Counter(own)
+    photos = collections.Counter(people)
     shared = np.array([both[pair] for pair in pairs], float)
     return shared / [sizes[g] for g in own], shared / [photos[p] for p in people]

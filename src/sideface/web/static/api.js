@@ -3,49 +3,57 @@
 export function takeToken() {
   const given = new URLSearchParams(location.hash.slice(1)).get("token");
   if (given) {
-    sessionStorage.setItem("token", given);
+    localStorage.setItem("token", given);
     history.replaceState(null, "", location.pathname);
   }
-  return Boolean(given);
 }
 
-export async function request(method, path, { query = {}, form, json } = {}) {
-  const headers = { Authorization: `Bearer ${sessionStorage.getItem("token")}` };
+export class ApiError extends Error {
+  constructor(status, text) {
+    // The server's advice is for the command line, and does not apply here.
+    const clauses = text.split(/; |\. (?=[A-Z])/).filter((clause, i) => !i || !/`|(^| )--\w|its landmarks/.test(clause));
+    super(sentence(clauses.join("; ")));
+    Object.assign(this, { status, text });
+  }
+}
+
+export const sentence = (text) => text.replace(/^./, (first) => first.toUpperCase()).replace(/\.?$/, ".");
+
+export function address(path, query = {}) {
+  const given = Object.entries(query).filter(([, value]) => value !== undefined && value !== null);
+  return given.length ? `${path}?${new URLSearchParams(given)}` : path;
+}
+
+export async function request(method, path, { query, form, json } = {}) {
+  const headers = { Authorization: `Bearer ${localStorage.getItem("token")}` };
   let body;
   if (form) {
     body = new FormData();
-    for (const [name, value] of Object.entries(form)) if (value !== undefined) body.append(name, value);
+    for (const [name, value] of Object.entries(form)) if (value !== undefined && value !== null) body.append(name, value);
   } else if (json) {
     headers["Content-Type"] = "application/json";
     body = JSON.stringify(json);
   }
-  const response = await fetch(`api/${path}?${new URLSearchParams(query)}`, { method, headers, body }).catch(() => {
-    throw new Error("The server does not answer. Is “sideface serve” still running?");
+  const response = await fetch(`api/${address(path, query)}`, { method, headers, body }).catch(() => {
+    throw new ApiError(0, "the server does not answer, so it may have been stopped");
   });
-  if (response.status === 401) throw new Error("Open the whole link that “sideface serve” printed; it holds the token.");
-  if (!response.ok) throw new Error((await response.json()).error);
-  return response;
+  if (response.status === 401) throw new ApiError(401, "this link no longer works: each start of the server prints a new one");
+  if (response.ok) return response;
+  const answer = await response.json().catch(() => ({}));
+  throw new ApiError(response.status, answer.error ?? `the server failed, with status ${response.status}`);
 }
 
 export async function call(...args) {
   const response = await request(...args);
-  return response.status === 204 ? null : response.json();
-}
-
-/** Enrols a face, asking first if it looks unlike the person's other photos. */
-export async function enrolFace(form) {
-  try {
-    return await call("POST", "enroll", { form });
-  } catch (error) {
-    if (!error.message.includes("--allow-mixed")) throw error;
-    if (confirm(`This face looks like none of ${form.person}’s other photos. Add it anyway?`)) return enrolFace({ ...form, allow_mixed: true });
-    throw new Error(`Not added to ${form.person}.`);
-  }
+  if (response.status === 204) return null;
+  return response.json().catch(() => {
+    throw new ApiError(0, "the server’s answer was cut off");
+  });
 }
 
 /** A preview, with the size of the photo that it was made from. */
 export async function loadPhoto(...args) {
   const response = await request(...args);
   const [width, height] = ["Photo-Width", "Photo-Height"].map((name) => Number(response.headers.get(name)));
-  return { bitmap: await createImageBitmap(await response.blob()), width, height };
+  return { url: URL.createObjectURL(await response.blob()), width, height };
 }

@@ -1,84 +1,50 @@
-// Small pieces of the page. Text only ever enters it as text nodes.
+// Views describe the page with `el`, and `patch` changes only what differs. So focus, typed text and
+// the scroll position stay. Text only ever enters the page as text nodes.
 
-import { request } from "./api.js";
-
-/** el("p.soft", {title: "x"}, "text", child) */
+/** el("p.soft", {title: "x", key: 1}, "text", child) */
 export function el(selector, ...parts) {
   const [tag, ...classes] = selector.split(".");
-  const node = document.createElement(tag);
-  node.classList.add(...classes);
-  if (parts[0]?.constructor === Object) Object.assign(node, parts.shift());
-  node.append(...parts.flat().filter((part) => part || part === 0));
-  return node;
-}
-
-export const counted = (number, one, many = `${one}s`) => `${number.toLocaleString("en")} ${number === 1 ? one : many}`;
-export const sentence = (text) => text[0].toUpperCase() + text.slice(1).replace(/\.?$/, ".");
-export const galleryChanged = () => dispatchEvent(new Event("gallerychange"));
-
-let toastTimer;
-export function toast(text) {
-  const node = document.getElementById("toast");
-  node.textContent = text;
-  clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => node.replaceChildren(), 6000);
-}
-
-/** Runs `work`, and hands its result to `show` only if no later call has begun meanwhile. */
-export function latestOnly(work, show) {
-  let calls = 0;
-  return async (...args) => {
-    const mine = ++calls;
-    const result = await work(...args);
-    if (mine === calls) show(result);
+  const props = parts[0]?.constructor === Object && !parts[0].tag ? parts.shift() : {};
+  const children = parts.flat(Infinity).filter((part) => part || part === 0);
+  return {
+    tag,
+    props: classes.length ? { ...props, className: classes.join(" ") } : props,
+    children: children.map((child) => (child.tag ? child : { tag: "#text", props: { data: String(child) } })),
   };
 }
 
-export function form(onSubmit, ...fields) {
-  const onsubmit = (event) => {
-    event.preventDefault();
-    return onSubmit();
-  };
-  return el("form.row", { onsubmit }, ...fields);
-}
+const drawn = new WeakMap();
+const keyOf = (view) => `${view.tag} ${view.props.key ?? view.props.className ?? ""}`;
 
-export function dropZone(title, hint, onFiles) {
-  const input = el("input", { type: "file", multiple: true, ariaLabel: title });
-  const zone = el("label.drop", el("strong", title), el("span.soft", hint), input);
-  input.onchange = () => {
-    const files = [...input.files];
-    input.value = "";
-    return onFiles(files);
-  };
-  zone.ondragover = () => zone.classList.add("over");
-  zone.ondragleave = () => zone.classList.remove("over");
-  zone.ondrop = (event) => {
-    event.preventDefault();
-    zone.classList.remove("over");
-    return onFiles([...event.dataTransfer.files]);
-  };
-  return zone;
-}
-
-// Pictures need the token, so they are fetched here, and only once they scroll into view.
-const sources = new WeakMap();
-const inView = new IntersectionObserver((entries) => {
-  for (const { target, isIntersecting } of entries) {
-    if (!isIntersecting) continue;
-    inView.unobserve(target);
-    const [path, query] = sources.get(target);
-    request("GET", path, { query })
-      .then(async (response) => {
-        target.onload = () => URL.revokeObjectURL(target.src);
-        target.src = URL.createObjectURL(await response.blob());
-      })
-      .catch((error) => (target.title = error.message));
+export function patch(node, view) {
+  const before = drawn.get(node)?.props ?? {};
+  drawn.set(node, view);
+  for (const name of new Set([...Object.keys(before), ...Object.keys(view.props)])) {
+    const value = view.props[name];
+    const isLive = name === "value" || name === "checked";
+    if (name === "key" || name === "drawn" || value === (isLive ? node[name] : before[name])) continue;
+    if (name === "style") node.style.cssText = value ?? "";
+    else if (name.includes("-") || name === "role" || name === "href" || name === "src") {
+      if (value === undefined || value === null) node.removeAttribute(name);
+      else node.setAttribute(name, value);
+    } else node[name] = value ?? (name.startsWith("on") ? null : "");
   }
-}, { rootMargin: "300px" });
+  if (view.children) patchChildren(node, view.children);
+  if (view.props.drawn) queueMicrotask(() => node.isConnected && view.props.drawn(node));
+}
 
-export function portrait(query, path = "portrait") {
-  const image = el("img.portrait", { alt: "" });
-  sources.set(image, [path, query]);
-  inView.observe(image);
-  return image;
+function patchChildren(parent, views) {
+  const unused = Map.groupBy([...parent.childNodes], (node) => (drawn.has(node) ? keyOf(drawn.get(node)) : null));
+  const nodes = views.map((view) => {
+    const node = unused.get(keyOf(view))?.shift() ?? (view.tag === "#text" ? new Text() : document.createElement(view.tag));
+    patch(node, view);
+    return node;
+  });
+  for (const node of [...unused.values()].flat()) node.remove();
+  // Moving the node that has the focus would blur it, so the others move around it.
+  const anchor = nodes.findIndex((node) => node.contains(document.activeElement));
+  if (anchor >= 0) {
+    for (let i = anchor; i > 0; i--) if (nodes[i].previousSibling !== nodes[i - 1]) nodes[i].before(nodes[i - 1]);
+  } else if (nodes.length && parent.firstChild !== nodes[0]) parent.prepend(nodes[0]);
+  for (let i = Math.max(anchor, 0) + 1; i < nodes.length; i++) if (nodes[i - 1].nextSibling !== nodes[i]) nodes[i - 1].after(nodes[i]);
 }

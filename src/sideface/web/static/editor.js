@@ -1,6 +1,8 @@
 // A face with its landmarks on top, to be dragged or moved with the arrow keys.
 
 import { el } from "./dom.js";
+import { button } from "./parts.js";
+import { set } from "./state.js";
 
 const LABELS = { left_eye: "left eye", right_eye: "right eye", eye: "eye", nose: "nose tip", mouth: "mouth", chin: "chin" };
 // Where fresh points start, from the middle of the view, in shares of its side.
@@ -9,70 +11,64 @@ const POSES = {
   "Frontal": { left_eye: [-0.11, -0.12], right_eye: [0.11, -0.12], nose: [0, 0], mouth: [0, 0.12], chin: [0, 0.25] },
   "Facing right": { eye: [0.04, -0.12], nose: [0.17, 0], mouth: [0.12, 0.12], chin: [0.1, 0.25] },
 };
-const CANVAS = 900;
 const KEYS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 
+const shown = (face) => Object.fromEntries(Object.entries(face?.landmarks ?? {}).filter(([name]) => name in LABELS));
+
+/** The points as they stand, as they stood before each move, and as they were first. */
+export const newEdits = (face) => ({ points: shown(face), earlier: [], first: shown(face) });
+
+/** How many quarter turns clockwise the face lies. */
+export function quarterTurns({ landmarks: { bridge, eye, left_eye, chin } }) {
+  const top = bridge ?? eye ?? left_eye;
+  return top && chin ? (Math.round(Math.atan2(top[0] - chin[0], chin[1] - top[1]) / (Math.PI / 2)) + 4) % 4 : 0;
+}
+
+/** The handlers of a thing at `point`, whose parent shows `width` pixels of the photo. */
+export function dragging(point, width, onMove, onStart = () => {}) {
+  return {
+    onpointerdown: (down) => {
+      const [node, scale] = [down.currentTarget, width / down.currentTarget.parentNode.clientWidth];
+      let hasMoved = false;
+      const move = (event) => {
+        if (!hasMoved) (hasMoved = true), onStart();
+        onMove([point[0] + (event.clientX - down.clientX) * scale, point[1] + (event.clientY - down.clientY) * scale]);
+      };
+      node.setPointerCapture(down.pointerId);
+      node.addEventListener("pointermove", move);
+      node.addEventListener("lostpointercapture", () => node.removeEventListener("pointermove", move), { once: true });
+    },
+    onkeydown: (event) => {
+      if (!(event.key in KEYS)) return;
+      event.preventDefault();
+      if (!event.repeat) onStart();
+      onMove(point.map((value, axis) => value + (width / 300) * (event.shiftKey ? 10 : 1) * KEYS[event.key][axis]));
+    },
+  };
+}
+
 /** `face` may be null: the whole photo is shown, with no points yet. */
-export function editor(photo, face, onChange) {
+export function editor(photo, face, edits, onChange = () => {}) {
   const [x, y, width, height] = face?.box ?? [0, 0, photo.width, photo.height];
   const side = Math.max(width, height) * (face ? 1.45 : 1);
   const [left, top] = [x + (width - side) / 2, y + (height - side) / 2];
-  const canvas = el("canvas", { width: CANVAS, height: CANVAS });
-  const zoom = CANVAS / side;
-  canvas.getContext("2d").drawImage(photo.bitmap, -left * zoom, -top * zoom, photo.width * zoom, photo.height * zoom);
-  const stage = el("div.editor");
-  let points = {};
-  let timer;
+  const share = (length) => `${(100 * length) / side}%`;
+  const remember = () => edits.earlier.push(edits.points);
+  const show = (points) => (set(edits, { points }), onChange());
 
-  function changed(delay) {
-    clearTimeout(timer);
-    timer = setTimeout(() => onChange(points), delay);
-  }
-
-  function handle(name) {
-    const button = el("button.point", { type: "button", ariaLabel: `${LABELS[name]} point` }, el("span", LABELS[name]));
-    const move = (px, py) => {
-      const within = (value, start, limit) => Math.min(Math.max(value, start, -0.2 * limit), start + side, 1.2 * limit);
-      points[name] = [within(px, left, photo.width), within(py, top, photo.height)];
-      button.style.left = `${(100 * (points[name][0] - left)) / side}%`;
-      button.style.top = `${(100 * (points[name][1] - top)) / side}%`;
-    };
-    move(...points[name]);
-    button.onpointerdown = (down) => {
-      const [startX, startY] = points[name];
-      const scale = side / stage.clientWidth;
-      button.setPointerCapture(down.pointerId);
-      button.onpointermove = (event) => {
-        move(startX + (event.clientX - down.clientX) * scale, startY + (event.clientY - down.clientY) * scale);
-        changed(120);
-      };
-    };
-    button.onlostpointercapture = () => (button.onpointermove = null);
-    button.onkeydown = (event) => {
-      if (!(event.key in KEYS)) return;
-      event.preventDefault();
-      const step = (side / 300) * (event.shiftKey ? 10 : 1);
-      move(...points[name].map((value, axis) => value + step * KEYS[event.key][axis]));
-      changed(200);
-    };
-    return button;
-  }
-
-  function show(landmarks) {
-    points = Object.fromEntries(Object.keys(LABELS).filter((name) => name in landmarks).map((name) => [name, landmarks[name]]));
-    stage.replaceChildren(canvas, ...Object.keys(points).map(handle));
-  }
-
-  const poses = Object.entries(POSES).map(([label, shape]) => {
-    const onclick = () => {
+  const handle = ([name, point]) => {
+    const within = (value, start, limit) => Math.min(Math.max(value, start, -0.2 * limit), start + side, 1.2 * limit);
+    const move = ([px, py]) => show({ ...edits.points, [name]: [within(px, left, photo.width), within(py, top, photo.height)] });
+    const style = `left:${share(point[0] - left)};top:${share(point[1] - top)}`;
+    return el("button.point", { key: name, type: "button", "aria-label": `${LABELS[name]} point`, style, ...dragging(point, side, move, remember) }, el("span", LABELS[name]));
+  };
+  const pose = ([label, shape]) =>
+    button(label, () => {
+      remember();
       show(Object.fromEntries(Object.entries(shape).map(([name, [dx, dy]]) => [name, [left + side * (0.5 + dx), top + side * (0.5 + dy)]])));
-      stage.classList.add("fresh");
-      stage.querySelector(".point").focus();
-      changed(0);
-    };
-    return el("button", { type: "button", onclick }, label);
-  });
-  show(face?.landmarks ?? {});
+    });
+  const image = el("img", { src: photo.url, alt: "", draggable: false, style: `left:${share(-left)};top:${share(-top)};width:${share(photo.width)}` });
   const hint = face ? "Drag a point to correct it, or Tab to it and use the arrow keys. To start afresh:" : "To place the points yourself, say which way the face looks:";
-  return { node: el("div.stack", stage, el("p.soft", hint), el("div.row.poses", poses)), points: () => points };
+  const back = [button("Undo the move", () => show(edits.earlier.pop())), button("Back to the first points", () => ((edits.earlier = []), show(edits.first)))];
+  return el("div.stack.editing", el(face ? "div.editor" : "div.editor.fresh", image, Object.entries(edits.points).map(handle)), el("p.soft", hint), el("div.row.poses", Object.entries(POSES).map(pose)), edits.earlier.length > 0 && el("div.row.poses", back));
 }

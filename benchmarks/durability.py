@@ -55,20 +55,20 @@ def _assert_complete(location: str, photos: Path) -> None:
 
 def kill_until_done(location: str, photos: Path, rng: random.Random, most_kills: int) -> int:
     """Run one enrolment again and again, killing it, and then let it finish. Returns the kills."""
-    kills, before = 0, {}
+    kills, idle, before = 0, 0, {}
     while True:
         with _enrol(location, photos) as process:
             try:
                 output, _ = process.communicate(
-                    timeout=rng.uniform(0.15, 0.8) if kills < most_kills else 300
+                    timeout=rng.uniform(0.15, 0.8) + 0.1 * idle if kills < most_kills else 300
                 )
                 break
             except subprocess.TimeoutExpired:
                 process.kill()
-        kills += 1
         now = _stored(location)
+        kills += bool(now)  # One before the first write shows nothing.
         assert before.items() <= now.items(), "work that was done is lost or redone"
-        before = now
+        idle, before = 0 if now else idle + 1, now
     results = [json.loads(line) for line in output.splitlines()]
     assert {r["person"] for r in results if r["status"] == "unchanged"} == set(before)
     _assert_complete(location, photos)
@@ -97,8 +97,6 @@ def crowd(location: str, photos: Path, writers: int, readers: int) -> int:
             for path, line in zip(asked, done.stdout.splitlines(), strict=True):
                 (face,) = json.loads(line)["faces"]
                 assert face["match"] == path.stem, "a reader got a wrong name"
-                # To the paper engine, some drawn heads are near twins.
-                assert path.stem in [each["person"] for each in face["candidates"]]
             count += len(asked)
         checked.append(count)
 

@@ -1,3 +1,4 @@
+import contextlib
 import csv
 import hashlib
 import http.server
@@ -11,8 +12,10 @@ import pytest
 from PIL import Image
 
 import sideface
+from sideface import ModelError
 from sideface.media.sources import Entry, entries_csv
-from sideface.networks.downloads import SFACE, YUNET
+from sideface.networks import downloads
+from sideface.networks.downloads import YUNET
 from tests.helpers import COMMAND, blank, head, lines, run, save_head, true_landmarks
 
 
@@ -181,42 +184,46 @@ def test_missing_or_wrong_weights_say_how_to_get_them(here):
     assert not (here / "new.db").exists()
 
 
-@pytest.mark.parametrize("honest", [True, False])
-def test_the_download_from_a_stand_in_hub(shared, tmp_path, honest):
-    files = {f"/{w.repository}/resolve/{w.revision}/{w.name}": w for w in (YUNET, SFACE)}
+@pytest.mark.parametrize("honest", ["revision", "main", "zoo", None])
+def test_the_download_tries_each_source_and_lets_the_hash_decide(
+    shared, tmp_path, monkeypatch, honest
+):
+    asked = []
 
-    class Hub(http.server.BaseHTTPRequestHandler):
+    class Source(http.server.BaseHTTPRequestHandler):
         def do_GET(self):
-            if self.path not in files:
-                return self.send_error(404)
-            weights = files[self.path]
-            data = (shared / "models" / weights.name).read_bytes() if honest else b"other bytes"
+            asked.append(
+                "zoo" if "/zoo/" in self.path else "main" if "/main/" in self.path else "revision"
+            )
+            if "Authorization" in self.headers or (asked[-1] == "revision" != honest):
+                return self.send_error(401)
+            data = (
+                (shared / "models" / YUNET.name).read_bytes() if asked[-1] == honest else b"other"
+            )
             self.send_response(200)
-            for header in (
-                ("X-Repo-Commit", weights.revision),
-                ("ETag", '"tag"'),
-                ("Content-Length", len(data)),
-            ):
-                self.send_header(*header)
             self.end_headers()
-            return self.wfile.write(data if self.command == "GET" else b"")
+            return self.wfile.write(data)
 
-        do_HEAD = do_GET
-
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Hub) as hub:
-        threading.Thread(target=hub.serve_forever).start()
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Source) as source:
+        threading.Thread(target=source.serve_forever).start()
+        url = f"http://127.0.0.1:{source.server_port}"
         env = {
             "SIDEFACE_MODELS": "",
-            "SIDEFACE_CACHE": str(tmp_path),
-            "HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}",
+            "SIDEFACE_CACHE": tmp_path,
+            "HF_ENDPOINT": url,
+            "HF_TOKEN": "stale",
         }
+        for name, value in env.items():
+            monkeypatch.setenv(name, str(value))
+        monkeypatch.setattr(downloads, "_ZOO", f"{url}/zoo")
+        (tmp_path / YUNET.name).write_bytes(b"damaged")
         try:
-            run("models", "pull", env=env, status=0 if honest else 1)
+            with contextlib.nullcontext() if honest else pytest.raises(ModelError, match="401"):
+                assert YUNET.path().stat().st_size == YUNET.size
         finally:
-            hub.shutdown()
-    assert sorted(path.name for path in tmp_path.iterdir()) == (
-        [YUNET.name, SFACE.name] if honest else []
-    )
+            source.shutdown()
+    order = ["revision", "main", "zoo"]
+    assert asked == order[: order.index(honest or "zoo") + 1] and len([*tmp_path.iterdir()]) == 1
 
 
 def test_nothing_tries_to_connect(london, tmp_path):

@@ -124,7 +124,7 @@ def test_failures_are_misses_and_training_people_stay_out(small, protocol, optio
     assert (summary["gallery_size"], len(ranks)) == (size, options.get("pairs", 40))
     assert ranks["p1"] == ranks["p2"] == np.inf and summary["failure_to_enrol"] > 0
     assert summary["shuffled_rank1"] <= summary["chance"] + 0.15
-    assert protocol == "loolp" or summary["rank1"] > 5 * summary["chance"]
+    assert summary["rank1"] > (2.5 if protocol == "loolp" else 5) * summary["chance"]
     assert not summary["fitted_on_these_people"]
     for split in result.splits:
         assert {s.person for s in split.training}.isdisjoint(s.person for s in split.gallery)

@@ -8,8 +8,14 @@ import pytest
 from PIL import Image, ImageDraw, ImageFilter
 
 import sideface
+from sideface.core.arrays import unit
 from sideface.detection import quality
+from sideface.media.photos import Photo
+from sideface.networks.quantise import quantise
+from sideface.networks.runtime import openvino
 from tests.helpers import best, encode, lines, run
+
+HINT = "INFERENCE_PRECISION_HINT"
 
 
 @pytest.fixture
@@ -60,6 +66,23 @@ def test_float32_gives_the_same_names(gallery, london, london_people):
     scores = [[face["candidates"][0]["score"] for face in each] for each in (fast, plain)]
     gaps = np.abs(np.subtract(*scores))
     assert np.median(gaps) < 0.15 and gaps.max() < 0.8
+    assert gaps.any() or gallery.engine.describer.network.settings()[1][HINT] == "f32"
+
+
+def test_8_bit_rounding_keeps_the_embedding_on_any_processor(london):
+    """The quantised graph is run in floats, as a processor without 8-bit sums can."""
+    engine, picture = sideface.load_engine(), Photo(london("002")).picture()
+    describer, embeddings = engine.describer, []
+    crop = describer.alignment.crop(picture, engine.locator.find(picture)[0], 0)
+    for ranges in ((), describer.ranges):
+        model = describer.network.read(crop.shape)
+        if ranges:
+            quantise(model, ranges)
+        compiled = (
+            openvino().Core().compile_model(model, "CPU", {HINT: "f32", "LP_TRANSFORMS_MODE": "NO"})
+        )
+        embeddings.append(unit(compiled([crop[None]])[0][0]))
+    assert 0.995 < np.dot(*embeddings) < 0.99999
 
 
 def test_poor_faces_stay_unnamed_with_the_reason(gallery, london):

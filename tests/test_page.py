@@ -198,6 +198,37 @@ def test_merge_split_set_aside_and_offers(visit, library):
     assert [group.size for group in library.groups(aside=True)] == [6, 4, 4, 2]
 
 
+def test_a_near_miss_is_one_click(visit, library, archive, london):
+    library.enroll("Eve", london("144"))
+    Image.open(london("144", "smiling_left_profile")).resize((60, 60)).save(archive / "small.png")
+    library.scan()
+    page = visit("sort/alone")
+    press(page, "Confirm that this is Eve")
+    said(page, "Named 1 face Eve")
+
+
+def test_a_dropped_folder_gives_its_photos_and_a_link_wipes_nothing(visit):
+    page = visit("enrol")
+    page.evaluate(
+        """bytes => {
+            const data = [new Uint8Array(bytes)], zone = document.querySelector(".drop");
+            const file = name => ({name, isFile: true, file: give => give(new File(data, name))});
+            const folder = (name, ...inside) =>
+                ({name, createReader: () => ({readEntries: give => give(inside.splice(0))})});
+            const drop = item => zone.ondrop({preventDefault() {}, dataTransfer: {items: [item]}});
+            const ada = folder("ada", file("1.jpg"));
+            const tree = folder("fronts", file("ben.jpg"), file(".DS_Store"), ada);
+            return drop({kind: "file", webkitGetAsEntry: () => tree})
+                .then(() => drop({kind: "string"}));
+        }""",
+        list(blank()),
+    )
+    said(page, "holds no photos")
+    for file, name in (("1.jpg", "ada"), ("ben.jpg", "ben")):
+        expect(page.get_by_label(f"The person in {file}")).to_have_value(name)
+    expect(page.get_by_role("button", name="Enrol 2 photos")).to_be_visible()
+
+
 def test_slips_among_a_persons_guesses_decide_nothing(visit, library):
     library.name("Ada", face=by_name(library)["001-0"].id)
     page = visit("people")

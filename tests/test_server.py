@@ -2,6 +2,7 @@ import contextlib
 import json
 import select
 import socket
+import time
 
 import httpx
 import pytest
@@ -133,3 +134,54 @@ def test_an_unknown_or_repeated_parameter_is_refused(api):
         assert api.delete(f"/people?{query}").status_code == 422
     assert api.post("/identify?fpri=0.1", files={"photo": head(1)}).status_code == 422
     assert api.get("/people").json()["total"] == 6
+
+
+@contextlib.contextmanager
+def client_of(*arguments):
+    headers = {"Authorization": "Bearer secret"}
+    with (
+        serving(*arguments) as url,
+        httpx.Client(base_url=f"{url}/api", headers=headers, trust_env=False, timeout=30) as api,
+    ):
+        yield api
+
+
+def finished(api):
+    while (job := api.get("/job").json())["running"]:
+        time.sleep(0.05)
+    return job["result"]
+
+
+def test_the_library_by_rest(archive, location):
+    with client_of(location, "--folder", archive) as api, sideface.Gallery(location) as gallery:
+        assert api.post("/scan", json={"folders": [str(archive)]}).status_code == 202
+        assert finished(api)["new_faces"] == 16
+        group = api.get("/groups").json()["groups"][0]
+        step = api.post("/name", json={"name": "Ada", "groups": [group["id"]]}).json()["step"]
+        assert api.get("/faces").json()["faces"] == [face.to_json() for face in gallery.faces()]
+        api.post("/write-tags")
+        assert [each["status"] for each in finished(api)] == ["written"] * 4
+        assert api.get("/export").content.startswith(b"PK")
+        for status, answer in (
+            (422, api.post("/name", json={"name": "Eve", "face": [1]})),
+            (404, api.post("/name", json={"person_id": 99, "faces": [1]})),
+            (404, api.get("/faces/99/picture")),
+            (422, api.post("/faces", json={"photo": 1, "box": [10**30, -5, 0, 10**30]})),
+            (409, api.post("/undo", params={"step": step + 1})),
+        ):
+            assert answer.status_code == status, answer.text
+        assert api.post("/undo").json() == {"undone": "Named 4 faces Ada"} and len(gallery) == 0
+
+
+def test_only_the_named_folders_can_be_seen_or_scanned(archive, tmp_path):
+    (archive / "001/out").symlink_to(archive / "002")
+    with client_of(tmp_path / "g.db", "--folder", archive / "001") as api:
+        assert api.get("/browse").json()["folders"] == [str(archive / "001")]
+        for path in (archive, archive / "001/../002", archive / "001/out", "~", "\0"):
+            assert api.post("/scan", json={"folders": [str(path)]}).status_code == 422
+            assert api.get("/browse", params={"path": str(path)}).status_code == 422
+        assert (
+            api.get(api.base_url.copy_with(path="/main.js"))
+            .headers["content-type"]
+            .startswith("text/javascript")
+        )

@@ -57,6 +57,9 @@ def test_a_table_as_people_save_it(read, tmp_path, form):
         (b"person,photo,nse_x,nse_y\nada,in/a.jpg,12,3\n", "no landmark is called 'nse'"),
         (b'person,photo,nose_x,nose_y\nada,in/a.jpg,"1,200",3\n', "may be thousands"),
         (b"PK\x03\x04", "workbook"),
+        (b'photo,person\nin/a.jpg,"Ada\nin/b.jpg,Ben\n', "line 2: a quote is left open"),
+        (b'person,photo\n"Ada,in/a.jpg\n"Ben, Jr",in/b.jpg\n', "line 2: a quote is left open"),
+        (b"Surname,Name,photo\nSmith,John,in/a.jpg\n", "only a part of each name"),
     ],
 )
 def test_an_unclear_table_names_the_cause(read, data, cause):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import signal
 import sys
 
 from sideface.core.errors import SidefaceError, UsageError
@@ -11,14 +12,29 @@ from sideface.core.errors import SidefaceError, UsageError
 _PHOTO_COMMANDS = {"enroll", "identify", "verify", "locate", "people", "track", "serve"}
 
 
+_signals: list[int] = []
+
+
+def _stop(number: int, _frame: object) -> None:
+    """End as on Ctrl-C, which removes any file that is half written."""
+    _signals.append(number)
+    if parallel := sys.modules.get("sideface.core.parallel"):
+        parallel.stopping.set()
+    raise KeyboardInterrupt
+
+
 def main() -> None:
     status = 0
+    for number in (signal.SIGINT, signal.SIGTERM):
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, _stop)
     try:
         _run()
     except SystemExit as done:
         status = done.code if isinstance(done.code, int) else int(done.code is not None)
     except KeyboardInterrupt:
         status = 130
+    status = 128 + _signals[0] if _signals and status else status
     try:
         sys.stdout.flush()
         sys.stderr.flush()

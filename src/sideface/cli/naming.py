@@ -20,7 +20,7 @@ from sideface.cli.options import (
     PhotosArgument,
     TopOption,
 )
-from sideface.cli.terminal import Table, print_json, progress, safe, say, widest
+from sideface.cli.terminal import Table, outlast_the_reader, print_json, progress, safe, say, widest
 from sideface.core.defaults import DEFAULT_FPIR, DEFAULT_TOP
 from sideface.core.errors import UsageError
 from sideface.core.words import counted
@@ -73,7 +73,8 @@ def identify(
             results = known.identify_many(paths, top=top, fpir=fpir, landmarks=placed)
         stack.callback(results.close)
 
-        tally, kept = Tally(fpir), []
+        outlast_the_reader(csv or sheet)
+        tally, kept = Tally(fpir, wanted), []
         table = Table(
             ("photo", "view", "name", "score", "needs", "candidates"), (widest(paths), 7, 16)
         )
@@ -140,6 +141,7 @@ def locate(
         ("photo", "view", "yaw", "confidence", "box", "face", "landmarks"),
         (widest(paths), 7, 4, 0, 19),
     )
+    outlast_the_reader(draw)
     results = []
     for result in progress(found, len(paths), "Locating"):
         results.append(result)

@@ -6,6 +6,7 @@ import functools
 import io
 import json
 import logging
+import os
 import re
 import sys
 import time
@@ -17,6 +18,7 @@ from sideface.core.progress import Item
 # Control characters in a name could move the cursor, recolour the screen or reverse the line.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 _LOG_SECONDS = 10
+_outlasts = False
 
 
 class _Messages(logging.Handler):
@@ -41,8 +43,23 @@ def say(*messages: str) -> None:
         print(safe(line), file=sys.stderr, flush=True)
 
 
+def outlast_the_reader(has_files: object) -> None:
+    """A command with files to write goes on when its reader, such as `head`, has had enough."""
+    global _outlasts
+    _outlasts = bool(has_files)
+
+
+def _print(line: str) -> None:
+    try:
+        print(line, flush=True)
+    except BrokenPipeError:
+        if not _outlasts:
+            raise
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
 def print_json(value: Any) -> None:
-    print(json.dumps(value), flush=True)
+    _print(json.dumps(value))
 
 
 class Table:
@@ -59,7 +76,7 @@ class Table:
             self.row(*self._header)
         texts = [safe(cell) for cell in cells]
         padded = (t + " " * (w - _width(t)) for t, w in zip(texts, self._widths, strict=False))
-        print("  ".join(padded).rstrip(), flush=True)
+        _print("  ".join(padded).rstrip())
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -16,7 +16,7 @@ from sideface.cli.options import (
     TopOption,
     require,
 )
-from sideface.cli.terminal import print_json, print_table, progress, say
+from sideface.cli.terminal import outlast_the_reader, print_json, print_table, progress, say
 from sideface.core.defaults import DEFAULT_FPIR, DEFAULT_TOP
 from sideface.core.words import clock, counted
 
@@ -43,6 +43,7 @@ def track(
         outputs.check_video_name(annotate)
     with opened(gallery) as known:
         result = sideface.track(known, video, top=top, fpir=fpir, progress=progress)
+    outlast_the_reader(csv or annotate)
     if as_json:
         for each in result.tracks:
             print_json(each.to_json())

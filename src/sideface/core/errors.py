@@ -33,5 +33,18 @@ class GalleryError(SidefaceError):
     """A gallery cannot be opened, read or changed."""
 
 
+class DamageError(GalleryError):
+    """Something stored is not as it was written."""
+
+
+class OutOfMemoryError(PhotoError):
+    """A photo is whole, but there is too little memory for it."""
+
+    def __init__(
+        self, message: str = "out of memory; close other programs, or save a smaller copy"
+    ) -> None:
+        super().__init__(message)
+
+
 class NotEnrolledError(GalleryError):
     """The gallery holds no such person or photo."""

@@ -17,6 +17,10 @@ import cv2
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+stopping = threading.Event()
+"""Set by a program that is about to end, so that no worker goes on waiting."""
+
+_alone, _work = threading.Lock(), threading.local()
 _holding, _holders, _limits = threading.RLock(), 0, contextlib.ExitStack()
 
 
@@ -38,13 +42,30 @@ def ordered_map(work: Callable[[Item], Result], items: Iterable[Item]) -> Genera
     with single_threaded_libraries(), ThreadPoolExecutor(workers) as pool:
         try:
             for item in itertools.chain(first, rest):
-                running.append(pool.submit(work, item))
+                running.append(pool.submit(one_item, work, item))
                 if len(running) > 6 * workers:
                     yield running.popleft().result()
             while running:
                 yield running.popleft().result()
         finally:
             pool.shutdown(cancel_futures=True)
+
+
+def one_item(work: Callable[..., Result], *arguments: Any) -> Result:
+    """Do a worker's job, within which it may `take_turns`."""
+    _work.is_alone = False
+    try:
+        return work(*arguments)
+    finally:
+        if vars(_work).pop("is_alone"):
+            _alone.release()
+
+
+def take_turns() -> None:
+    """From here to the end of its job, no other worker that calls this goes on. So however many
+    cores there are, only one very large picture is in memory."""
+    if getattr(_work, "is_alone", None) is False:
+        _work.is_alone = _alone.acquire()
 
 
 @contextlib.contextmanager

@@ -35,8 +35,9 @@ _SURE_OF_CROP, _SURE_ALONE = 0.99, 0.997
 _SMALLEST = 6.0  # pixels from the eyes to the chin
 _UNSETTLED = 0.002  # the confidence of a face that only the detector sees
 _FULL_SIZE = 36  # pixels of height, below which a face needs more evidence
+_LARGE_SLACK = 0.8  # A large face is the worse loss, and its doubt is oftener a hand or a hat.
 # In log-odds. A doubtful face is likelier real beside a sure one than in a photo without any.
-_BESIDE_OTHERS, _ALONE, _BEYOND_DOUBT = -0.1, 2.3, 3.0
+_BESIDE_OTHERS, _ALONE, _BEYOND_DOUBT = 0.0, 2.3, 3.0
 
 
 class Locator:
@@ -88,7 +89,8 @@ class Locator:
             least = _SURE if proposal.roll else 0.1 if evidence > _BEYOND_DOUBT else 0.3
             if stands_alone := estimate.confidence > least and evidence > _ALONE:
                 confirmed.append(proposal)
-            if stands_alone or (evidence > _BESIDE_OTHERS and not proposal.roll):
+            slack = _LARGE_SLACK * (proposal.height >= _FULL_SIZE)
+            if stands_alone or (evidence > _BESIDE_OTHERS - slack and not proposal.roll):
                 weighed.append((stands_alone, evidence, estimate))
             if stands_alone and evidence > _BEYOND_DOUBT:
                 sure.add(estimate.frame)

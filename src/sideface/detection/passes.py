@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import weakref
 from collections.abc import Iterator
 
 import cv2
@@ -21,6 +22,7 @@ _PORTRAIT, _FILLS = 0.2, 0.6  # a face's height, as a share of the long side
 _HEAD = 0.9  # of its face's height, within which an ear or a curl is no hint of another face
 _EDGE, _LEAST_EDGES, _LEAST_THING = 30, 14, 6
 _MOST_CLOSE_LOOKS = 6
+_EDGES: weakref.WeakKeyDictionary[Picture, Pixels] = weakref.WeakKeyDictionary()
 
 
 def upright_proposals(detector: Detector, picture: Picture, *, thorough: bool) -> list[Proposal]:
@@ -121,7 +123,7 @@ def _has_room_beside(picture: Picture, faces: list[Proposal]) -> bool:
     """Whether anything shows out of these heads' reach."""
     if max(face.height for face in faces) > _FILLS * picture.long_side:
         return False
-    edges = _edges(picture)
+    edges = _edges(picture).copy()
     for face, zone in itertools.product(faces, ((1.5, -1.2), (2.2, 0.4))):
         edges[_below(face, edges.shape[1] / picture.width, *zone)] = 0
     return bool(np.count_nonzero(edges) > _LEAST_EDGES)
@@ -129,14 +131,15 @@ def _has_room_beside(picture: Picture, faces: list[Proposal]) -> bool:
 
 def _edges(picture: Picture) -> Pixels:
     """At half the size of the first pass."""
+    if picture in _EDGES:
+        return _EDGES[picture]
     pixels = picture.level(picture.level_for(max(picture.long_side / _first_size(picture), 1)))
     grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
     scale = min(_FIRST_PASS / max(grey.shape), 1)
     if scale < 0.8:
         grey = cv2.resize(grey, [max(round(scale * side), 1) for side in grey.shape[::-1]])
-    return (cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, np.ones((4, 4)))[::2, ::2] > _EDGE).view(
-        np.uint8
-    )
+    steps = cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, np.ones((4, 4)))[::2, ::2]
+    return _EDGES.setdefault(picture, (steps > _EDGE).view(np.uint8))
 
 
 def _below(face: Proposal, scale: float, wide: float, top: float) -> tuple[slice, slice]:

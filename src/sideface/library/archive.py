@@ -119,6 +119,10 @@ class Archive:
             raise NotEnrolledError(f"there is no group {group}; see `sideface groups`")
         return found[group]
 
+    def suggestions(self, groups: Sequence[int]) -> dict[int, str]:
+        """For each of these groups that falls just short of a name, that name."""
+        return guessing.suggestions(self._session, groups)
+
     def alike_groups(self, group: int | None = None, *, top: int = 50) -> list[AlikeGroups]:
         """Pairs of groups that may be one person: with this group, or among the largest."""
         return guessing.alike_groups(self._session, group and self.group(group).id, top)

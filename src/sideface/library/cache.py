@@ -7,16 +7,19 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import logging
 import os
 import time
-from collections.abc import Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from pathlib import Path
 from typing import Self
 
 from sideface.core.defaults import DEFAULT_FPIR, DEFAULT_TOP
 from sideface.core.described import DescribedFace
+from sideface.core.errors import DamageError
 from sideface.core.faces import Face, Landmarks, PhotoResult
 from sideface.core.media import Media, Place
+from sideface.core.parallel import Result
 from sideface.library.gallery import Gallery
 from sideface.library.reading import stamp_of
 from sideface.media.batches import for_each_photo
@@ -29,6 +32,7 @@ from sideface.storage.sqlite import CacheFile
 from sideface.storage.store import Store
 
 _COMMIT_SECONDS = 0.5
+_log = logging.getLogger("sideface")
 
 
 class Cache:
@@ -39,7 +43,7 @@ class Cache:
         self._store = Store(self._database)
         self._pending: list[tuple[str, Media, list[DescribedFace], str]] = []
         self._committed = time.monotonic()
-        if not self._database.exists():
+        if not self._healing(self._database.exists):
             self._store.create("", "")
 
     def __enter__(self) -> Self:
@@ -47,7 +51,7 @@ class Cache:
 
     def __exit__(self, *_: object) -> None:
         with contextlib.closing(self._database):
-            self._flush()
+            self._healing(self._flush)
 
     def identify(
         self,
@@ -62,10 +66,26 @@ class Cache:
         engine.prepare()
 
         def job(photo: PhotoLike, _: Landmarks | None) -> Sequence[Face]:
-            return gallery.named(matcher, *self._read(engine, label_of(photo)))
+            return gallery.named(
+                matcher, *self._healing(lambda: self._read(engine, label_of(photo)))
+            )
 
         yield from for_each_photo(job, photos)
-        self._flush()
+        self._healing(self._flush)
+
+    def _healing(self, work: Callable[[], Result]) -> Result:
+        """All that a cache holds can be made again, so a damaged one is begun anew."""
+        try:
+            return work()
+        except DamageError:
+            with self._database.lock:
+                with contextlib.suppress(DamageError):  # Another thread may have come first.
+                    return work()
+                _log.warning("The cache %s is damaged, and is begun anew.", self._database.label)
+                self._database.close()
+                self._database.path.unlink()
+                self._store.create("", "")
+                return work()
 
     def _read(self, engine: Engine, path: str) -> tuple[Media, list[DescribedFace]]:
         """A file whose stamp has changed is read, but described only if its picture is new."""

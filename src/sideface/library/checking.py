@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import dataclasses
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ import numpy as np
 
 from sideface.core.arrays import Matrix, unit
 from sideface.core.described import DescribedFace, pooled
-from sideface.core.errors import NotEnrolledError, PhotoError
+from sideface.core.errors import DamageError, NotEnrolledError, PhotoError
 from sideface.core.parallel import ordered_map
 from sideface.core.progress import Progress
 from sideface.core.values import Value
@@ -22,6 +23,7 @@ from sideface.storage.faces import StoredFace
 DAMAGE, DUPLICATE, MISFIT = "damage", "duplicate", "misfit"
 
 _FALSE_ALARMS = 0.05  # duplicates expected in a whole gallery that has none
+_PAGE = 10_000
 _FITS = 0.1  # the share of other people's faces that would pass as fitting
 _SAME_TEMPLATE = 0.98  # Precision and OpenVINO's version move a template less than this.
 
@@ -36,6 +38,27 @@ class Finding(Value):
 
 
 def check(session: Session, progress: Progress) -> list[Finding]:
+    """Damage ends the check, as nothing that follows from damaged numbers is worth saying."""
+    try:
+        _read_all(session)
+        return _findings(session, progress)
+    except DamageError as error:
+        return [Finding(DAMAGE, (), str(error))]
+
+
+def _read_all(session: Session) -> None:
+    store = session.store
+    with session.reading():
+        collections.deque(store.faces.every(), 0)
+        after = 0
+        while len(ids := store.vectors_after(after, _PAGE)[0]):
+            after = int(ids[-1])
+        after = 0
+        while rows := store.groups.vectors_after(after, _PAGE)[0]:
+            after = rows[-1][0]
+
+
+def _findings(session: Session, progress: Progress) -> list[Finding]:
     store = session.store
     with session.reading():
         if problems := store.problems():

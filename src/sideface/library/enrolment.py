@@ -38,7 +38,7 @@ from sideface.library import guards, guessing
 from sideface.library.changes import Change, changing
 from sideface.library.session import Session
 from sideface.media import tags
-from sideface.media.photos import Photo
+from sideface.media.photos import Photo, within_memory
 from sideface.media.sources import Entry
 from sideface.storage.faces import StoredFace
 
@@ -135,26 +135,28 @@ class Enroller:
 
     def _prepare(self, entry: Entry, renamed: str | None) -> _Step | Enrolment:
         try:
-            name, photo = clean_name(entry.person, visible=True), Photo(entry.photo)
-            picture = photo.picture(entry.page)
-            if entry.landmarks:
-                checked_landmarks(entry.landmarks, (picture.width, picture.height))
-            if self._exists and entry.box is None and entry.number is None:
-                with self._session.reading():
-                    stored = self._store.faces.in_media(photo.media)
-                for each in stored:
-                    if each.media.content and _is_unchanged(each, name, entry):
-                        step = _Step(entry, name, each.person or "", photo.media, each.described)
-                        return step.result(UNCHANGED, each.id)
-            face = self._chosen(entry, photo, picture)
-            if not face.hand_placed and (flaw := assess(picture, face)[0]):
-                raise FaceError(
-                    f"{flaw}; use another photo, or give its landmarks to enrol it anyway"
-                )
-            described = self._engine.describe_crop(Crop.cut(picture, face), face)
-            return _Step(entry, name, renamed or name, photo.media, described)
+            with within_memory():
+                return self._step(entry, renamed)
         except (PhotoError, FaceError, UsageError) as error:
             return _refusal(entry, error)
+
+    def _step(self, entry: Entry, renamed: str | None) -> _Step | Enrolment:
+        name, photo = clean_name(entry.person, visible=True), Photo(entry.photo)
+        picture = photo.picture(entry.page)
+        if entry.landmarks:
+            checked_landmarks(entry.landmarks, (picture.width, picture.height))
+        if self._exists and entry.box is None and entry.number is None:
+            with self._session.reading():
+                stored = self._store.faces.in_media(photo.media)
+            for each in stored:
+                if each.media.content and _is_unchanged(each, name, entry):
+                    step = _Step(entry, name, each.person or "", photo.media, each.described)
+                    return step.result(UNCHANGED, each.id)
+        face = self._chosen(entry, photo, picture)
+        if not face.hand_placed and (flaw := assess(picture, face)[0]):
+            raise FaceError(f"{flaw}; use another photo, or give its landmarks to enrol it anyway")
+        described = self._engine.describe_crop(Crop.cut(picture, face), face)
+        return _Step(entry, name, renamed or name, photo.media, described)
 
     def _chosen(self, entry: Entry, photo: Photo, picture: Picture) -> Face:
         found = self._engine.locator.find(picture, entry.landmarks)

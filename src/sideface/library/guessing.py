@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from sideface.core.faces import Decision
+from sideface.core.faces import Candidate, Decision
 from sideface.core.listed import AlikeGroups
 from sideface.library import clusters
 from sideface.library.clusters import Cluster, as_face
@@ -24,7 +24,8 @@ from sideface.storage.groups import Member
 _RATES = (0.005, 0.002)
 _FALSE_GUESSES = 0.3  # at most, for each person, however large the library
 _BEYOND_DOUBT = 1e-3  # of that rate, for a second face of a photo
-_NEAR, _MOST_NEAR = 0.05, 100  # the share of strangers' faces that would be near misses; how many
+# Against at least so many people, this share of strangers may be near misses; and how many groups.
+_NEAR, _NEAR_AMONG, _MOST_NEAR = 0.8, 30, 100
 _FALSE_OFFERS, _MOST_COMPARED = 0.3, 2000  # for each group; how many groups, largest first
 _BATCH = 1000
 _MATCHED = "matched"  # The attachment that holds the last person's vector whom groups have met.
@@ -49,8 +50,8 @@ def near_misses(session: Session, person: int) -> dict[int, float]:
     first."""
     guesser, store = _Guesser(session), session.store
     with session.reading(guesser.engine):
-        name, threshold = store.name_of(person), functools.partial(guesser.threshold, _NEAR, 1)
-        floor = least_product(guesser.scorer.calibration, lambda a, b: threshold(a, b) - 1)
+        name = store.name_of(person)
+        floor = least_product(guesser.scorer.calibration, guesser.near_threshold)
         hits = guesser.index().search(store.vector_of(person), floor, 20 * _MOST_NEAR)
         keys = hits.keys[np.argsort(-hits.products)].tolist()
         free = {g.id for g in store.listing.groups(keys).values() if not (g.person or g.aside)}
@@ -58,10 +59,19 @@ def near_misses(session: Session, person: int) -> dict[int, float]:
         for each in clusters.load(
             store, [key for key in keys if key in free][:_MOST_NEAR]
         ).values():
-            _, left, _ = guesser.matcher(each).rank(each.face, guesser.rejected(each))
-            if left and left[0].person == name and left[0].score >= threshold(each.turn, 0) - 0.75:
-                found += [(face.id, left[0].score) for face in each.members]
+            if (nearest := guesser.nearest(each)) and nearest.person == name:
+                found += [(face.id, nearest.score) for face in each.members]
     return dict(sorted(found, key=lambda pair: -pair[1]))
+
+
+def suggestions(session: Session, groups: Sequence[int]) -> dict[int, str]:
+    """For each of these groups that is a near miss, whose it is."""
+    guesser = _Guesser(session)
+    with session.reading(guesser.engine):
+        found = {
+            key: guesser.nearest(own) for key, own in clusters.load(session.store, groups).items()
+        }
+    return {key: nearest.person for key, nearest in found.items() if nearest}
 
 
 def alike_groups(session: Session, group: int | None, most: int) -> list[AlikeGroups]:
@@ -126,6 +136,14 @@ class _Guesser:
         rate = min(_RATES[cluster.evidence > 1], self._most_rate)
         return Matcher(self._roster, self.scorer, rate, 2)
 
+    def near_threshold(self, turns: Any, others: Any) -> Any:
+        return self.threshold(_NEAR, max(self._roster.size, _NEAR_AMONG), turns, others)
+
+    def nearest(self, cluster: Cluster) -> Candidate | None:
+        """Whom it comes nearest, of those that it was not rejected as, if it comes near at all."""
+        _, left, _ = self.matcher(cluster).rank(cluster.face, self.rejected(cluster))
+        return left[0] if left and left[0].score >= self.near_threshold(cluster.turn, 0) else None
+
     def rejected(self, cluster: Cluster) -> frozenset[str]:
         return frozenset(map(self._store.name_of, cluster.rejected))
 
@@ -133,14 +151,15 @@ class _Guesser:
         store, last = self._store, int(self._store.attachment(_MATCHED) or 0)
         if store.groups.all_unmatched():
             last = store.database.last_row("vectors")
-        last, people, vectors = store.changed_people(last, _BATCH)
+        ids, people, vectors = store.vectors_after(last, _BATCH)
         if people:
+            last = int(ids[-1])
             rate = min(max(_RATES), self._most_rate)
             threshold = functools.partial(self.threshold, rate, self._roster.size)
             floor = least_product(self.scorer.calibration, threshold)
             hits = self.index().search(vectors, floor, 2**31)
             store.groups.reconsider([*set(hits.keys.tolist()), *store.groups.of_people(people)])
-        store.attach(_MATCHED, str(last).encode())
+        store.attach(_MATCHED, str(last if people else store.database.last_row("vectors")).encode())
 
     def judge(self, groups: list[int]) -> None:
         store = self._store

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from sideface.core.crops import Crop
 from sideface.core.described import DescribedFace
-from sideface.core.errors import DataError, PhotoError
+from sideface.core.errors import DataError, OutOfMemoryError, PhotoError
 from sideface.core.faces import Face
 from sideface.core.media import Media, Place, Span
 from sideface.core.pictures import Picture
@@ -17,7 +17,7 @@ from sideface.detection.tagged import face_in
 from sideface.library.session import Session
 from sideface.media import tags
 from sideface.media.kinds import is_video, start_of
-from sideface.media.photos import Photo
+from sideface.media.photos import Photo, within_memory
 from sideface.recognition.engine import PROBE_VARIANTS, Engine
 from sideface.storage.faces import StoredFace
 
@@ -84,11 +84,13 @@ class Reader:
     def read(self, path: str) -> Reading:
         reading = Reading(path, stamp_of(path))
         try:
-            (self._clip if is_clip(path) else self._photo)(reading)
+            with within_memory():
+                (self._clip if is_clip(path) else self._photo)(reading)
         except PhotoError as error:
             # The disk's errors have a number, and a decoder's have none.
             passing = not reading.stamp or getattr(error.__cause__, "errno", None) is not None
             passing &= not is_clip(path) or not start_of(path)
+            passing |= isinstance(error, OutOfMemoryError)
             return Reading(path, reading.stamp, error=str(error), passing=passing)
         return reading
 

@@ -6,14 +6,14 @@ import contextlib
 import dataclasses
 import logging
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
 from sideface.core.arrays import Matrix
 from sideface.core.described import DescribedFace, pooled
-from sideface.core.errors import GalleryError, PhotoError
-from sideface.core.parallel import ordered_map
+from sideface.core.errors import DamageError, GalleryError, PhotoError
+from sideface.core.parallel import Result, ordered_map
 from sideface.core.progress import Progress, silent
 from sideface.core.version import VERSION
 from sideface.library import clusters
@@ -22,11 +22,12 @@ from sideface.recognition.loading import BUILT_IN, EngineLike, load_engine, read
 from sideface.recognition.roster import ArrayRoster, Hits, Roster
 from sideface.recognition.scorer import Scorer
 from sideface.storage import migrations
-from sideface.storage.database import Database
+from sideface.storage.database import REBUILD, Database
 from sideface.storage.group_index import GroupIndex
 from sideface.storage.search import search_for
 from sideface.storage.store import State, Store
 
+_HELD, _ROWS_A_SEARCH = 2000, 50
 _log = logging.getLogger("sideface")
 
 
@@ -84,7 +85,12 @@ class Session:
             self.store.count_change(erases=erases)
             if erases:
                 self.search.drop_erased()
-        self.finish_erasing()
+        try:
+            self.finish_erasing()
+        except GalleryError as error:
+            if erases:
+                raise
+            _log.warning("This change is stored, but an earlier erasure is not finished: %s", error)
 
     def finish_erasing(self) -> None:
         """Scrub the storage if an erasure, perhaps of a process that was killed, still needs it."""
@@ -158,7 +164,7 @@ class Session:
         faces = self.store.faces
         with self.writing(erases=True):
             total = faces.count()
-            kept = (face for face in faces.every() if face.description)
+            kept = (face for face in faces.every(templates=False) if face.description)
             redone = ordered_map(
                 lambda face: (face, redescribed(engine, face.described, face.media.path)), kept
             )
@@ -190,8 +196,27 @@ class Session:
                 (vector,) = engine.scorer.enrolled_vectors([whole]) * (not whole.flaw)
             self.store.set_vector(person, whole.face.turn, vector)
 
+    def healing(self, work: Callable[[], Result]) -> Result:
+        """If the work meets a damaged vector or template, make them all anew and do it again."""
+        try:
+            return work()
+        except DamageError as error:
+            if not str(error).endswith(REBUILD) or self.database.in_transaction:
+                raise
+            with self.database.lock:
+                with contextlib.suppress(DamageError):  # Another thread may have come first.
+                    return work()
+                _log.warning(
+                    "%s is damaged; rebuilding it from the stored faces.", self.database.label
+                )
+                self.rebuild(self.stored_engine(), wanted=self.wanted)
+            return work()
+
     def roster(self) -> tuple[Engine, Roster]:
         """The engine, and the enrolled people as they are now."""
+        return self.healing(self._current_roster)
+
+    def _current_roster(self) -> tuple[Engine, Roster]:
         with self.database.lock:
             with self.reading() as state:
                 if self._roster and self._roster[0] == state:
@@ -213,13 +238,19 @@ class Session:
 
 
 class StoredRoster:
-    """Shortlists through the index, then reads names and exact vectors in one snapshot."""
+    """Shortlists through the index, then reads names and exact vectors in one snapshot. A small
+    gallery is read whole, once that costs no more than the searches so far have."""
 
     def __init__(self, session: Session, engine: Engine, state: State) -> None:
         self._session, self._engine, self._state = session, engine, state
         self.size, self.cohort = state.people, session.store.cohort()
+        self._held: ArrayRoster | None = None
+        self._searches = 0
 
     def nearest(self, vector: Matrix, count: int) -> Hits:
+        return self._session.healing(lambda: self._nearest(vector, count))
+
+    def _nearest(self, vector: Matrix, count: int) -> Hits:
         session = self._session
         with session.reading(self._engine) as state:
             if state != self._state:
@@ -228,12 +259,21 @@ class StoredRoster:
                         "the gallery was calibrated meanwhile; run the command again"
                     )
                 self._state, self.size, self.cohort = state, state.people, session.store.cohort()
+                self._held, self._searches = None, 0
+            self._searches += 1
+            if self._held is None and state.people <= min(_HELD, _ROWS_A_SEARCH * self._searches):
+                people, turns, vectors = session.store.vectors(session.store.vector_ids().tolist())
+                self._held = ArrayRoster(people, vectors, turns)
+            if self._held is not None:
+                return self._held.nearest(vector, count)
             asked, listed = count, -1
             while True:
                 try:
                     ids = session.search.shortlist(vector, asked, state)
                 except ValueError as error:
-                    raise session.database.damaged("a vector has the wrong length") from error
+                    raise session.database.damaged(
+                        "a vector has the wrong length", REBUILD
+                    ) from error
                 people, turns, vectors = session.store.vectors(ids)
                 # Vectors that were replaced since they were listed have dropped out.
                 if len(people) >= min(count, state.people) or len(ids) == listed:

@@ -27,6 +27,7 @@ MOST_PHOTOS = 300
 _MOST_CANDIDATES = 10
 _KINDS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG"}
 _CELL, _COLUMNS = 600, 10
+_ROWS_ALONE, _GUTTER = 12, 40
 
 
 def check_sheet(path: Path, photos: int) -> None:
@@ -76,7 +77,7 @@ def write_sheet(path: Path, gallery: Gallery, results: Sequence[PhotoResult]) ->
         ]
 
     every = [row for each in ordered_map(rows, results) for row in each]
-    _write(path, drawing.tiled(every[:MOST_PHOTOS], _footer(len(every) - MOST_PHOTOS, "faces")))
+    _write(path, _in_columns(every[:MOST_PHOTOS], _footer(len(every) - MOST_PHOTOS, "faces")))
 
 
 def write_faces(path: Path, gallery: Gallery, faces: Sequence[ListedFace]) -> None:
@@ -109,6 +110,21 @@ def write_groups(path: Path, gallery: Gallery, groups: Sequence[Group]) -> None:
     _write(
         path, drawing.tiled(list(map(row, groups[:most])), _footer(len(groups) - most, "groups"))
     )
+
+
+def _in_columns(rows: list[list[Tile]], footer: str) -> Image.Image:
+    """So that the picture is not much taller than wide."""
+    columns = math.ceil(math.sqrt(len(rows) / _ROWS_ALONE)) or 1
+    each = math.ceil(len(rows) / columns) or 1
+    parts = [drawing.tiled(rows[at : at + each], footer) for at in range(0, len(rows) or 1, each)]
+    sheet = Image.new(
+        "RGB", (sum(part.width + _GUTTER for part in parts) - _GUTTER, parts[0].height), "white"
+    )
+    left = 0
+    for part in parts:
+        sheet.paste(part, (left, 0))
+        left += part.width + _GUTTER
+    return sheet
 
 
 def _footer(left_out: int, what: str) -> str:

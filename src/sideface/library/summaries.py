@@ -16,7 +16,10 @@ RANKING_COLUMNS = ("match", "reason", "threshold", "candidate", "score", "runner
 
 @dataclass
 class Tally:
+    """With a `person`, only their name counts."""
+
     fpir: float
+    person: str | None = None
     photos: int = 0
     failed: int = 0
     faces: int = 0
@@ -27,8 +30,11 @@ class Tally:
         self.photos += 1
         self.failed += result.error is not None
         self.faces += len(result.faces)
-        self.named += sum(face.match is not None for face in result.faces)
-        self.turned_down += sum(face.reason == BELOW_THRESHOLD for face in result.faces)
+        self.named += sum(bool(f.match) and self.person in (None, f.match) for f in result.faces)
+        self.turned_down += sum(
+            face.reason == BELOW_THRESHOLD and self.person in (None, face.candidates[0].person)
+            for face in result.faces
+        )
         return result
 
     @property
@@ -41,8 +47,9 @@ class Tally:
 
     def summary(self) -> str:
         failed = f", not read: {self.failed:,}" if self.failed else ""
+        whom = f" {self.person}" if self.person else ""
         return (
-            f"Photos: {self.photos:,}{failed}. Faces: {self.faces:,}, named: {self.named:,}. "
+            f"Photos: {self.photos:,}{failed}. Faces: {self.faces:,}, named{whom}: {self.named:,}. "
             f"Expect about {self.false_names:.1f} false names, as {100 * self.fpir:g}% of "
             f"strangers get one.\n{CAUTION}"
         )

@@ -30,7 +30,7 @@ from sideface.library import guessing
 from sideface.library.changes import Change, changing
 from sideface.library.session import Session, engine_of, redescribed
 from sideface.media.folders import PathLike
-from sideface.media.outputs import EXPORT_INDEX, replacing, write_bytes
+from sideface.media.outputs import EXPORT_INDEX, replacing_unseen, write_bytes
 from sideface.media.sources import Entry, entries_csv
 from sideface.storage.database import is_url
 from sideface.storage.faces import StoredFace
@@ -117,7 +117,7 @@ def export(session: Session, path: PathLike | BinaryIO, progress: Progress) -> i
                 )
             return len(listed)
         entries, faces = [], 0
-        target = replacing(path) if isinstance(path, Path) else contextlib.nullcontext(path)
+        target = replacing_unseen(path) if isinstance(path, Path) else contextlib.nullcontext(path)
         with target as scratch, zipfile.ZipFile(scratch, "w") as archive:
             archive.writestr(EXPORT_INDEX, json.dumps(msgspec.to_builtins(index)))
             if model is not None:

@@ -10,7 +10,7 @@ from sideface.core.errors import FaceError, PhotoError, UsageError
 from sideface.core.faces import Face, Landmarks, PhotoResult
 from sideface.core.parallel import ordered_map
 from sideface.media.folders import PathLike, expand
-from sideface.media.photos import PhotoLike
+from sideface.media.photos import PhotoLike, within_memory
 from sideface.media.sources import label_of
 
 Job = Callable[[PhotoLike, Landmarks | None], Sequence[Face]]
@@ -18,7 +18,8 @@ Job = Callable[[PhotoLike, Landmarks | None], Sequence[Face]]
 
 def result_of(job: Job, photo: PhotoLike, landmarks: Landmarks | None, label: str) -> PhotoResult:
     try:
-        return PhotoResult(label, None, job(photo, landmarks))
+        with within_memory():
+            return PhotoResult(label, None, job(photo, landmarks))
     except (PhotoError, FaceError, UsageError) as error:
         return PhotoResult(label, str(error), [])
 

@@ -10,6 +10,7 @@ import secrets
 import zipfile
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import BinaryIO
 
 from sideface.core.errors import DataError, UsageError
 from sideface.media.kinds import is_photo, is_video
@@ -89,6 +90,30 @@ def replacing(path: Path) -> Iterator[Path]:
         raise DataError(f"cannot write {path}: {error.strerror or error}") from error
     finally:
         scratch.unlink(missing_ok=True)
+
+
+@contextlib.contextmanager
+def replacing_unseen(path: Path) -> Iterator[BinaryIO]:
+    """As `replacing`, for a long job. On Linux the file has no name until it is whole, so that not
+    even a kill leaves a part of it behind."""
+    _check_output(path)
+    try:
+        unnamed = os.open(path.absolute().parent, os.O_TMPFILE | os.O_RDWR, 0o600)
+    except (AttributeError, OSError):
+        with replacing(path) as scratch, scratch.open("r+b") as file:
+            yield file
+        return
+    with open(unnamed, "r+b") as file:  # noqa: PTH123
+        try:
+            yield file
+            file.flush()
+            os.fsync(unnamed)
+        except OSError as error:
+            raise DataError(f"cannot write {path}: {error.strerror or error}") from error
+        with replacing(path) as scratch:
+            scratch.unlink()
+            # Only with a folder's descriptor does Python ask to follow the link in /proc.
+            os.link(f"/proc/self/fd/{unnamed}", scratch, src_dir_fd=unnamed)
 
 
 def write_bytes(path: Path, data: bytes) -> None:

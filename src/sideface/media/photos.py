@@ -13,11 +13,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
-from sideface.core.errors import PhotoError
+from sideface.core.errors import OutOfMemoryError, PhotoError
 from sideface.core.media import Media
+from sideface.core.parallel import take_turns
 from sideface.core.pictures import Picture, Pixels
 from sideface.media import unpacking
 from sideface.media.kinds import JPEG_START, JXL_STARTS, is_raw, is_video
@@ -32,7 +34,7 @@ MAX_PAGES = 2_000
 # Only these decoders ever see a user's file; Pillow would hand PostScript to Ghostscript.
 _FORMATS = ("JPEG", "PNG", "GIF", "BMP", "PPM", "TIFF", "WEBP", "AVIF")
 _KNOWN = "JPEG, PNG, TIFF, HEIC, WebP, AVIF, JPEG XL, GIF, BMP, PPM and camera raw files"
-_STRIP_PIXELS = 2**20
+_STRIP_PIXELS, _LARGE_PIXELS = 2**20, 20_000_000
 
 # Pillow's own guard would stop short of MAX_PIXELS, and broken EXIF is no reason to warn.
 if Image.MAX_IMAGE_PIXELS is not None:
@@ -67,6 +69,7 @@ class Photo:
         self._content: bytes | Pixels
         self._only_page: Picture | None = None
         self._media: Media | None = None
+        self._metadata: Metadata | None = None
         if isinstance(source, str | os.PathLike):
             self.path = os.fspath(source)
             self._content = _read(Path(source))
@@ -94,9 +97,9 @@ class Photo:
         if self._media is None:
             content, shape = hashlib.sha256(), (1, 0, 0)
             if isinstance(self._content, bytes) and self._content.startswith(JPEG_START):
-                with _decoding():
-                    header = _open(self._content)
-                    shape = (_orientation(header), *header.size)
+                picture, orientation = self.picture(), self.metadata.orientation
+                sides = (picture.width, picture.height)
+                shape = (orientation, *(sides[::-1] if orientation > 4 else sides))
                 for piece in _without_metadata(self._content):
                     content.update(piece)
             else:
@@ -111,8 +114,10 @@ class Photo:
     def metadata(self) -> Metadata:
         if not isinstance(self._content, bytes) or self._content.startswith((b"BZh", *JXL_STARTS)):
             return Metadata()
-        with _decoding():
-            return _metadata(_open(self._content, self.path))
+        if self._metadata is None:
+            with _decoding():
+                self._metadata = _metadata(_open(self._content, self.path))
+        return self._metadata
 
     def pages(self) -> Iterator[Picture]:
         """Every page of a TIFF; the one main picture of anything else."""
@@ -128,7 +133,8 @@ class Photo:
                 raise PhotoError("this is a video; follow its faces with `sideface track`")
             image = _open(data, self.path)
             if image.format in ("JPEG", "MPO") and data.startswith(JPEG_START):
-                yield _jpeg(image, data).brightened()
+                self._metadata, self._only_page = _metadata(image), _jpeg(image, data).brightened()
+                yield self._only_page
                 return
             count = getattr(image, "n_frames", 1) if image.format == "TIFF" else 1
             if count > MAX_PAGES:
@@ -183,7 +189,8 @@ def _unpacked(data: bytes) -> bytes:
 @contextlib.contextmanager
 def _decoding() -> Iterator[None]:
     try:
-        yield
+        with within_memory():
+            yield
     except PhotoError:
         raise
     except UnidentifiedImageError:
@@ -223,6 +230,17 @@ def _too_large() -> PhotoError:
     return PhotoError(f"it has more than {MAX_PIXELS // 10**6} megapixels; save a smaller copy")
 
 
+@contextlib.contextmanager
+def within_memory() -> Iterator[None]:
+    """Running out of memory costs only the photo at hand."""
+    try:
+        yield
+    except (MemoryError, cv2.error) as error:
+        if isinstance(error, MemoryError) or error.code == cv2.Error.StsNoMem:
+            raise OutOfMemoryError from None
+        raise
+
+
 def _check_size(width: int, height: int) -> None:
     if width * height > MAX_PIXELS:
         raise _too_large()
@@ -250,8 +268,12 @@ def _without_metadata(jpeg: bytes) -> Iterator[memoryview]:
         if not (0xE0 <= jpeg[at + 1] <= 0xEF or jpeg[at + 1] == 0xFE):
             yield view[at:end]
         at = end
-    # Only inside a scan can those two bytes mean nothing but the end.
-    end = jpeg.find(unpacking.JPEG_END, at) if jpeg[at : at + 2] == b"\xff\xda" else -1
+    # Only inside a scan can those two bytes mean nothing but the end. Searching for them is slow,
+    # and needless unless another picture or a clip may follow.
+    if jpeg.endswith(unpacking.JPEG_END) and jpeg.find(b"MPF\0", 0, at) < 0:
+        end = len(jpeg) - 2
+    else:
+        end = jpeg.find(unpacking.JPEG_END, at) if jpeg[at : at + 2] == b"\xff\xda" else -1
     yield view[at:end] if end > 0 else view[at:]
 
 
@@ -277,6 +299,8 @@ def _jpeg(header: Image.Image, data: bytes) -> Picture:
 
 
 def _upright_rgb(image: Image.Image) -> Pixels:
+    if image.width * image.height > _LARGE_PIXELS:
+        take_turns()
     image.load()
     if _orientation(image) in range(2, 9):
         bare = image.copy()

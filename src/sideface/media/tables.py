@@ -23,6 +23,10 @@ MAX_BYTES = 2**30
 
 _SEPARATORS = ",;\t|"
 _TITLE_ROWS = 50
+_PARTS_OF_NAMES = {
+    *("surname", "last_name", "lastname", "family_name", "first_name", "firstname", "forename"),
+    *("given_name", "given_names", "middle_name"),
+}
 _BLANKS = {"", "na", "n/a", "nan", "null", "none", "-", "–", "—", "#n/a"}
 
 
@@ -79,7 +83,13 @@ def read_table(
     try:
         separator, skipped, header = _find_header(path, text, required, aliases)
         reader = _reader(text, separator)
-        for raw in itertools.islice(reader, skipped, None):
+        lines, done = io.StringIO(text, newline="").readlines(), 0
+        for number, raw in enumerate(reader):
+            first, done = done, reader.line_num
+            if number < skipped:
+                continue
+            if done - first > 1 or done == len(lines):
+                _check_quotes(path, lines[first:done], first + 1, separator)
             cells = [cell.strip() for cell in raw]
             row = Row(path, separator, reader.line_num, dict(zip(header, cells, strict=False)))
             if any(cells[len(header) :]):
@@ -92,6 +102,17 @@ def read_table(
                 yield row
     except csv.Error as error:
         raise DataError(f"{path} is not a valid CSV ({error}); is a quote left open?") from error
+
+
+def _check_quotes(path: Path, lines: list[str], line: int, separator: str) -> None:
+    """A quote that is left open swallows the rows below it."""
+    try:
+        next(csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True), None)
+    except csv.Error as error:
+        if len(lines) > 1 or "end of data" in str(error):
+            raise DataError(
+                f"{path}, line {line}: a quote is left open; close or remove it"
+            ) from None
 
 
 def _reader(text: str, separator: str) -> Reader:
@@ -130,11 +151,21 @@ def _find_header(
             if set(required) <= set(header):
                 if twice := {name for name in header if name and header.count(name) > 1}:
                     raise DataError(f"{path}: two columns mean {min(twice)!r}; rename one")
+                if "person" in required and "person" not in exact and "name" in exact:
+                    _check_whole_name(path, exact)
                 return separator, number, header
     raise DataError(
         f"{path} has no header row that names the columns {' and '.join(required)}; "
         f"add a first line such as: {','.join(required)}"
     )
+
+
+def _check_whole_name(path: Path, header: list[str]) -> None:
+    if other := next((name for name in header if name in _PARTS_OF_NAMES), None):
+        raise DataError(
+            f"{path}: beside {other!r}, the column 'name' may hold only a part of each name; add a "
+            "column 'person' with the whole one"
+        )
 
 
 def _plain(heading: str, aliases: Mapping[str, str]) -> str:

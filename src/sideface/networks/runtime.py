@@ -12,6 +12,7 @@ import re
 import sys
 import tempfile
 import threading
+import zlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -152,7 +153,10 @@ class Network:
         recipe = (self.digest, shape, edits, settings, processor, _isa_caps(), versions)
         cached = cache_folder() / f"{hashlib.sha256(repr(recipe).encode()).hexdigest()[:32]}.blob"
         try:
-            return core.import_model(cached.read_bytes(), device, settings)
+            # OpenVINO would run damaged weights without a word.
+            data = cached.read_bytes()
+            if data[-4:] == zlib.crc32(memoryview(data)[:-4]).to_bytes(4):
+                return core.import_model(data[:-4], device, settings)
         except (OSError, RuntimeError):
             pass  # Not compiled yet, or the copy is damaged.
         try:
@@ -166,7 +170,8 @@ class Network:
         try:
             cached.parent.mkdir(parents=True, exist_ok=True)
             with tempfile.NamedTemporaryFile(dir=cached.parent, delete=False) as file:
-                file.write(compiled.export_model().getbuffer())
+                blob = compiled.export_model().getbuffer()
+                file.writelines((blob, zlib.crc32(blob).to_bytes(4)))
             Path(file.name).replace(cached)
         except OSError:
             pass  # Without a cache the next start is only slower.
@@ -237,7 +242,11 @@ def inspect_network(path: Path) -> tuple[int, int, bool]:
         following = node.output(0).get_target_inputs()
         node = next(iter(following)).get_node() if following else node
         first_steps.append(node.get_type_name())
-    return side, sizes[1], bool({"Multiply", "Divide"} & set(first_steps))
+    # As InsightFace does, ask for both steps: a lone product may be the first of a network's own.
+    shifts, scales = (
+        set(ops) & set(first_steps) for ops in (("Subtract", "Add"), ("Multiply", "Divide"))
+    )
+    return side, sizes[1], bool(shifts and scales)
 
 
 def _read_model(path: Path) -> Any:

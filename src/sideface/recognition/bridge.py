@@ -35,6 +35,9 @@ class Part:
 
     def __call__(self, rows: Matrix, turns: Matrix) -> Matrix:
         rows = rows.take(self.columns, axis=1)
+        if turns.max(initial=0) <= _POSE_SNAP or turns.min() >= 1 - _POSE_SNAP:  # as one face is
+            project = self.profile if len(turns) and turns[0] > 0.5 else self.frontal
+            return self.weight * unit(project(rows))
         mapped = np.zeros((len(rows), self.size), np.float32)
         for project, shares in ((self.frontal, 1 - turns), (self.profile, turns)):
             if (some := shares > _POSE_SNAP).any():

@@ -19,7 +19,7 @@ _MORE_SPREAD = 1.1
 # Photos from one studio or one family album resemble each other. A large gallery shows that, and
 # the matcher takes it off; a small one cannot, so it is assumed. This many standard deviations
 # for a frontal probe and a profile hold London and FG-NET's old prints in line, on folds 1 and 2.
-# Half of them are left at this many people.
+# About half of them are left at this many people, and none at nine times as many.
 _ONE_SOURCE, _ONE_SOURCE_FADES = (0.75, 0.6), 7
 
 
@@ -78,9 +78,8 @@ class Calibration:
         people = max(people, 1)
         chance = -math.expm1(math.log1p(-fpir) / people)
         rows = [_between([t.score_at(chance) for t in row], enrolled_turn) for row in self.tails]
-        caution = (
-            _between(_ONE_SOURCE, turn) * (_ONE_SOURCE_FADES - 1) / (_ONE_SOURCE_FADES - 2 + people)
-        )
+        left = max((_ONE_SOURCE_FADES - 1) / (_ONE_SOURCE_FADES - 2 + people) * 1.1 - 0.1, 0)
+        caution = _between(_ONE_SOURCE, turn) * left
         return _between(rows, turn) + caution
 
 

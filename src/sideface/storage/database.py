@@ -14,11 +14,13 @@ import msgspec
 import numpy as np
 
 from sideface.core.arrays import Matrix
-from sideface.core.errors import GalleryError
+from sideface.core.errors import DamageError, GalleryError, SidefaceError
 from sideface.storage.schema import FORMAT
 
 Row = tuple[Any, ...]
 
+WAIT_SECONDS = 120
+REBUILD = "run `sideface rebuild`"
 _MOST_PARAMETERS = 900
 
 
@@ -45,8 +47,19 @@ class Database(abc.ABC):
             try:
                 with self._transaction(write) if self._depth == 1 else contextlib.nullcontext():
                     yield
+            except (TypeError, ValueError, AttributeError, LookupError) as error:
+                # A damaged row holds values of any type. So may a bug, which must show as one.
+                if self._depth == 1 and not isinstance(error, SidefaceError) and self.problems():
+                    raise self.damaged("a row cannot be read") from error
+                raise
             finally:
                 self._depth -= 1
+
+    @property
+    def in_transaction(self) -> bool:
+        """Whether this thread is."""
+        with self.lock:
+            return self._depth > 0
 
     def check_format(self, found: int) -> None:
         if found > FORMAT:
@@ -59,19 +72,22 @@ class Database(abc.ABC):
         """The schema's statements with this database's names for its types."""
         return [sql.format(real="DOUBLE PRECISION", **self.types) for sql in statements]
 
+    def set_up(self) -> None:  # noqa: B027
+        """Whatever this kind of database needs once the tables are there."""
+
     def spare_from_migration(self) -> None:  # noqa: B027
         """If it is of an earlier format and can be copied, work on a copy from now on."""
 
-    def damaged(self, detail: object) -> GalleryError:
-        return GalleryError(
-            f"{self.label} is damaged ({detail}); restore it from a backup or export"
-        )
+    def damaged(
+        self, detail: object, remedy: str = "restore it from a backup or export"
+    ) -> DamageError:
+        return DamageError(f"{self.label} is damaged ({detail}); {remedy}")
 
     @contextlib.contextmanager
     def parsing(self) -> Iterator[None]:
         try:
             yield
-        except (ValueError, TypeError, msgspec.MsgspecError) as error:
+        except (ValueError, TypeError, IndexError, msgspec.MsgspecError) as error:
             raise self.damaged("a face cannot be read") from error
 
     def seal(self, numbers: Matrix, kind: str = "<f4") -> bytes:
@@ -84,7 +100,7 @@ class Database(abc.ABC):
         with self.parsing():
             # Bytes that end with their own CRC-32 all have this one.
             if any(zlib.crc32(blob) != 0x2144DF1C for blob in blobs):
-                raise ValueError("wrong checksum")
+                raise self.damaged("a template has the wrong checksum", REBUILD)
             rows = np.frombuffer(b"".join(blobs), kind).reshape(len(blobs), -1 if blobs else 0)
         return rows[:, : -4 // rows.itemsize].astype(np.float32)
 
@@ -112,8 +128,8 @@ class Database(abc.ABC):
         return vector.astype("<f4").tobytes()
 
     def unpack(self, packed: Sequence[Any]) -> Matrix:
-        if len({len(each) for each in packed}) > 1:
-            raise self.damaged("vectors of several lengths")
+        if len({len(each) if isinstance(each, bytes) else -1 for each in packed}) > 1:
+            raise self.damaged("vectors of several lengths", REBUILD)
         return np.frombuffer(b"".join(packed), "<f4").reshape(len(packed), -1 if packed else 0)
 
     @abc.abstractmethod
@@ -144,7 +160,7 @@ class Database(abc.ABC):
 
     @abc.abstractmethod
     def scrub(self) -> None:
-        """Rewrite the storage so that no deleted byte stays in it."""
+        """Leave no deleted byte in the storage, or raise."""
 
     @abc.abstractmethod
     def problems(self) -> list[str]:

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import dataclasses
 import os
+import struct
+import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import msgspec
+import numpy as np
 
 from sideface.core.crops import Crop
 from sideface.core.described import DescribedFace
@@ -29,7 +32,8 @@ _FACES = f"""SELECT faces.id, media_id, CASE WHEN {CONFIRMED} THEN name END, sou
     FROM faces JOIN media ON media.id = faces.media_id LEFT JOIN people ON people.id = person_id"""
 _WITHOUT_CROPS = _FACES.format("")
 _WITH_CROPS = (
-    _FACES.format(", level, crops.x, crops.y, jpeg") + " LEFT JOIN crops ON face_id = faces.id"
+    _FACES.format(", level, crops.x, crops.y, jpeg, checksum")
+    + " LEFT JOIN crops ON face_id = faces.id"
 )
 _SAME_MEDIA = "SELECT id FROM media WHERE sha256 = ? OR content = ?"
 _LOOSE = "person_id IS NULL AND group_id IS NULL"
@@ -102,10 +106,12 @@ class Faces:
     def formerly(self, name: str, most: int = 2**31) -> list[StoredFace]:
         return self._where("former_name = ?", name, limit=most)
 
-    def every(self) -> Iterator[StoredFace]:
-        """With their crops, a few in memory at a time."""
+    def every(self, *, templates: bool = True) -> Iterator[StoredFace]:
+        """With their crops, a few in memory at a time. Templates that are to be made anew are left
+        out, as they may be damaged."""
+        query = _WITH_CROPS if templates else _WITH_CROPS.replace("halves, template,", "0, NULL,")
         after = 0
-        while page := self._where("faces.id > ?", after, query=_WITH_CROPS, limit=_PAGE):
+        while page := self._where("faces.id > ?", after, query=query, limit=_PAGE):
             after = page[-1].id
             yield from page
 
@@ -213,17 +219,21 @@ class Faces:
     def describe(self, face_id: int, described: DescribedFace, placed: str = "") -> None:
         self._history.note_landmarks(face_id)
         seal, face = self._database.seal, described.face
+        text = msgspec.json.encode(face).decode()
         refined = described.refine and seal(described.refine())
         template = (len(described.template), seal(described.template), refined)
         about = (described.flaw, float(described.quality), float(face.turn))
         self._run(
             "UPDATE faces SET placed = ?, face = ?, flaw = ?, quality = ?, turn = ?, halves = ?, "
             "template = ?, refined = ? WHERE id = ?",
-            (placed, msgspec.json.encode(face).decode(), *about, *template, face_id),
+            (placed, text, *about, *template, face_id),
         )
         if crop := described.crop:
             self._run("DELETE FROM crops WHERE face_id = ?", (face_id,))
-            self._run("INSERT INTO crops VALUES (?, ?, ?, ?, ?)", (face_id, *vars(crop).values()))
+            self._run(
+                "INSERT INTO crops VALUES (?, ?, ?, ?, ?, ?)",
+                (face_id, *vars(crop).values(), _checksum(text, crop)),
+            )
 
     def move(self, face_id: int, media_id: int, place: Place) -> None:
         update = "UPDATE faces SET media_id = ?, page = ?, x = ?, y = ?, size = ? WHERE id = ?"
@@ -323,19 +333,32 @@ class Faces:
                     None if row[9] is None else Span(*row[9:12]),
                     Place(*row[12:16]),
                     _media(row[16:22]),
-                    self._described(*row[22:]),
+                    self._described(os.fsdecode(row[16]), *row[22:]),
                 )
                 for row in rows
             ]
 
     def _described(
-        self, face: str | None, flaw: str | None, quality: float, halves: int, *blobs_and_crop: Any
+        self,
+        path: str,
+        face: str | None,
+        flaw: str | None,
+        quality: float,
+        halves: int,
+        *blobs_and_crop: Any,
     ) -> DescribedFace | None:
         if face is None:
             return None
         blobs, cut = [blob for blob in blobs_and_crop[:2] if blob], blobs_and_crop[2:]
-        template, *refined = self._database.unseal(blobs).reshape(len(blobs), halves, -1)
-        crop = Crop(*cut) if cut and cut[-1] else None
+        template, *refined = (
+            self._database.unseal(blobs).reshape(len(blobs), halves, -1)
+            if halves
+            else [np.zeros((0, 0))]
+        )
+        crop = Crop(*cut[:4]) if cut and cut[3] is not None else None
+        if crop and _checksum(face, crop) != cut[4]:
+            remedy = "forget that photo or drop its folder, and add it again"
+            raise self._database.damaged(f"the stored face from {path}", remedy)
         described = DescribedFace(
             msgspec.json.decode(face, type=Face), template, flaw, quality, crop
         )
@@ -349,6 +372,11 @@ def at(
     if span:
         stored = [each for each in stored if each.span and each.span.is_same(span)]
     return [each for each in stored if each.place.holds(media.place_in(each.media, place))]
+
+
+def _checksum(face: str, crop: Crop) -> int:
+    place = struct.pack("<3d", crop.level, crop.x, crop.y)
+    return zlib.crc32(crop.jpeg, zlib.crc32(face.encode() + place))
 
 
 def _media(row: Sequence[Any]) -> Media:

@@ -13,7 +13,7 @@ from sideface.core.faces import Face
 from sideface.core.media import Media, Place
 from sideface.core.names import spelling_key
 from sideface.storage.schema import FACES, FORMAT, PEOPLE_INDEXES
-from sideface.storage.store import Store
+from sideface.storage.store import Store, vector_checksum
 
 _PAGE = 200
 
@@ -49,6 +49,7 @@ def _from_format_1(store: Store) -> None:
         "ALTER TABLE faces RENAME TO faces_1",
         "ALTER TABLE people RENAME COLUMN lot TO cohort_key",
         "ALTER TABLE people ADD COLUMN spelling BIGINT",
+        "ALTER TABLE vectors ADD COLUMN checksum BIGINT",
         *PEOPLE_INDEXES,
         *database.typed(FACES),
     ):
@@ -56,6 +57,11 @@ def _from_format_1(store: Store) -> None:
     names = run("SELECT name, id FROM people")
     update = "UPDATE people SET spelling = ? WHERE id = ?"
     database.run_many(update, [(spelling_key(name), person) for name, person in names])
+    after, query = 0, "SELECT id, person_id, turn, vector FROM vectors WHERE id > ? ORDER BY id"
+    while rows := run(f"{query} LIMIT ?", (after, _PAGE)):
+        vectors, after = database.unpack([row[3] for row in rows]), rows[-1][0]
+        sums = [(vector_checksum(r[1], r[2], v), r[0]) for r, v in zip(rows, vectors, strict=True)]
+        database.run_many("UPDATE vectors SET checksum = ? WHERE id = ?", sums)
     after = 0
     while rows := run("SELECT * FROM faces_1 WHERE id > ? ORDER BY id LIMIT ?", (after, _PAGE)):
         for after, person, sha256, path, text, placed, *crop in rows:
@@ -74,4 +80,5 @@ def _from_format_1(store: Store) -> None:
             faces.set_rejected([faces.id_at(*found)], person, True)
     for table in ("verdicts", "templates", "faces_1"):
         run(f"DROP TABLE {table}")
+    database.set_up()
     run("UPDATE sideface SET format = 2")

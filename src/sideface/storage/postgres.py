@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import re
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, ClassVar
 from urllib.parse import unquote
@@ -16,7 +17,7 @@ from psycopg.conninfo import conninfo_to_dict
 
 from sideface.core.arrays import Matrix
 from sideface.core.errors import GalleryError
-from sideface.storage.database import Database, Row
+from sideface.storage.database import WAIT_SECONDS, Database, Row
 from sideface.storage.schema import PERSONAL_TABLES, SCHEMA
 
 _CREATION_LOCK = int.from_bytes(b"SdFc")
@@ -70,9 +71,23 @@ class Postgres(Database):
                 self.run("CREATE EXTENSION IF NOT EXISTS vector")
                 for sql in self.typed(SCHEMA):
                     self.run(sql)
-                self.run("ALTER TABLE vectors ALTER vector SET STORAGE MAIN")
+                self.set_up()
                 for sql, parameters in statements:
                     self.run(sql, parameters)
+
+    def set_up(self) -> None:
+        """ANALYZE, which the server also runs by itself, would copy names into pg_statistic."""
+        self.run("ALTER TABLE vectors ALTER vector SET STORAGE MAIN")
+        for table, column, _ in self._personal_columns():
+            self.run(f"ALTER TABLE {table} ALTER {column} SET STATISTICS 0")
+
+    def _personal_columns(self) -> list[Row]:
+        return self.run(
+            "SELECT attrelid::regclass::text, attname::text, format_type(atttypid, atttypmod) FROM "
+            "pg_attribute WHERE attrelid = ANY(?::text[]::regclass[]) AND attnum > 0 "
+            "AND attlen < 0",
+            (list(PERSONAL_TABLES),),
+        )
 
     def run(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
         query = sql.replace("?", "%s").encode()
@@ -124,8 +139,63 @@ class Postgres(Database):
         self.run("SELECT setval(pg_get_serial_sequence(?, 'id'), ?)", (table, last))
 
     def scrub(self) -> None:
+        """VACUUM FULL only warns of a table that it may not rewrite, and copies any deleted row
+        that an older transaction can still see."""
+        tables = list(PERSONAL_TABLES)
         with self.lock, self.explained():
-            self.run(f"VACUUM (FULL, ANALYZE) {', '.join(PERSONAL_TABLES)}")
+            files = "SELECT relfilenode, pg_has_role(relowner, 'USAGE') FROM pg_class"
+            files += " WHERE oid = ANY(?::text[]::regclass[])"
+            if not all(is_owner for _, is_owner in self.run(files, (tables,))):
+                raise self._unscrubbed("only the owner of its tables can rewrite them")
+            tables += self._drop_statistics()
+            before = self.run(files, (tables,))
+            self._outlast_older_transactions()
+            self.run(f"VACUUM FULL {', '.join(tables)}")
+            if {row[0] for row in before} & {row[0] for row in self.run(files, (tables,))}:
+                raise self._unscrubbed("only the owner of the database can rewrite its statistics")
+            self.run("DELETE FROM attachments WHERE name = 'statistics'")
+
+    def _drop_statistics(self) -> list[str]:
+        """Those that release 0.1 let the server gather. Giving a column its type anew drops
+        them."""
+        query = (
+            "SELECT tablename::text, attname::text FROM pg_stats WHERE schemaname = current_schema"
+        )
+        gathered = self.run(query)
+        for table, column, kind in self._personal_columns():
+            if (table, column) in gathered:
+                with self._connect().transaction():
+                    self.run(f"ALTER TABLE {table} ALTER {column} TYPE {kind}")
+                    self.run(f"ALTER TABLE {table} ALTER {column} SET STATISTICS 0")
+                    self.run(
+                        "INSERT INTO attachments VALUES ('statistics', '') ON CONFLICT DO NOTHING"
+                    )
+        return ["pg_statistic"] * len(
+            self.run("SELECT 1 FROM attachments WHERE name = 'statistics'")
+        )
+
+    def _outlast_older_transactions(self) -> None:
+        # Each new snapshot's horizon is held back by the oldest writer, in whichever database.
+        now, deadline = (
+            self.run("SELECT pg_current_xact_id()::xid::text")[0][0],
+            time.monotonic() + WAIT_SECONDS,
+        )
+        older = """SELECT 1 FROM pg_stat_activity WHERE pid <> pg_backend_pid()
+            AND backend_type IS DISTINCT FROM 'autovacuum worker' AND (age(backend_xid) >
+            age(?::text::xid) OR age(backend_xmin) > age(?::text::xid) AND (datname =
+            current_database() OR datname IS NULL)) UNION ALL SELECT 1 FROM pg_replication_slots
+            WHERE age(xmin) > age(?::text::xid) UNION ALL SELECT 1 FROM pg_prepared_xacts WHERE
+            age(transaction) > age(?::text::xid)"""
+        while self.run(older, (now,) * 4):
+            if time.monotonic() > deadline:
+                raise self._unscrubbed("an older transaction or a replica can still see them")
+            time.sleep(0.02)
+
+    def _unscrubbed(self, cause: str) -> GalleryError:
+        return GalleryError(
+            f"{self.label}: the rows are deleted, but their bytes are still in the server's files: "
+            f"{cause}. The next change tries again."
+        )
 
     def problems(self) -> list[str]:
         return []  # PostgreSQL enforces its constraints, and checks pages as it reads them.

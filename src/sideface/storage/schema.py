@@ -43,7 +43,7 @@ FACES = (
     "CREATE INDEX loose_faces ON faces (id) WHERE person_id IS NULL AND group_id IS NULL",
     """CREATE TABLE crops (
         face_id BIGINT PRIMARY KEY REFERENCES faces ON DELETE CASCADE, level {real} NOT NULL,
-        x {real} NOT NULL, y {real} NOT NULL, jpeg {blob} NOT NULL)""",
+        x {real} NOT NULL, y {real} NOT NULL, jpeg {blob} NOT NULL, checksum BIGINT NOT NULL)""",
     """CREATE TABLE rejections (
         face_id BIGINT NOT NULL REFERENCES faces ON DELETE CASCADE,
         person_id BIGINT NOT NULL REFERENCES people ON DELETE CASCADE,
@@ -96,7 +96,7 @@ SCHEMA = (
     *PEOPLE_INDEXES,
     """CREATE TABLE vectors (
         id {id}, person_id BIGINT NOT NULL UNIQUE REFERENCES people ON DELETE CASCADE,
-        turn {real} NOT NULL, vector {vector} NOT NULL)""",
+        turn {real} NOT NULL, vector {vector} NOT NULL, checksum BIGINT)""",
     *FACES,
 )
 PERSONAL_TABLES = (

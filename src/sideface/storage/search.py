@@ -125,7 +125,7 @@ class LocalSearch(Search):
     def _chunks(self, after: int) -> Iterator[tuple[NDArray[np.int64], Matrix]]:
         while True:
             with self._store.database.transaction():
-                ids, vectors = self._store.vectors_after(after, _CHUNK)
+                ids, _, vectors = self._store.vectors_after(after, _CHUNK)
             if not len(ids):
                 return
             after = int(ids[-1])

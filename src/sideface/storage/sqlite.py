@@ -8,11 +8,19 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
-from sideface.core.errors import GalleryError
+from sideface.core.errors import DamageError, GalleryError
 from sideface.storage import sqlite_files
 from sideface.storage.database import Database, Row
 from sideface.storage.schema import FORMAT, SCHEMA
+from sideface.storage.sqlite_erasing import clear_unallocated
 
+_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+_SIGNS_OF_DAMAGE = (
+    "no such table",
+    "no such column",
+    "Could not decode",
+    "unsupported file format",
+)
 _ADVICE = {
     sqlite3.SQLITE_FULL: "the disk is full; free some space and run the command again",
     sqlite3.SQLITE_IOERR: "the disk failed or is full; check it and run the command again",
@@ -55,7 +63,10 @@ class SQLite(Database):
             connection = cleanup.enter_context(contextlib.closing(sqlite_files.connect(self.path)))
             if sqlite_files.application_id(connection) != self._application:
                 raise GalleryError(f"{self.label} {self._foreign}")
-            self.check_format(connection.execute("SELECT format FROM sideface").fetchone()[0])
+            found = connection.execute("SELECT format FROM sideface").fetchone()
+            if not (found and isinstance(found[0], int)):
+                raise self.damaged("its description is missing")
+            self.check_format(found[0])
             cleanup.pop_all()
         return connection
 
@@ -83,10 +94,14 @@ class SQLite(Database):
         try:
             yield
         except sqlite3.Error as error:
-            advice = _ADVICE.get(getattr(error, "sqlite_errorcode", 0) & 0xFF)
-            if advice is None:
+            code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+            if code in _DAMAGE or str(error).startswith(_SIGNS_OF_DAMAGE):
                 raise self.damaged(error) from error
-            raise GalleryError(f"{self.label}: {advice}") from error
+            raise GalleryError(
+                f"{self.label}: {_ADVICE.get(code, f'SQLite failed ({error})')}"
+            ) from error
+        except UnicodeDecodeError as error:  # SQLite's message quotes the damaged bytes.
+            raise self.damaged("its tables cannot be read") from error
         except PermissionError as error:
             raise GalleryError(f"{self.label}: {_ADVICE[sqlite3.SQLITE_CANTOPEN]}") from error
 
@@ -109,9 +124,16 @@ class SQLite(Database):
         self.run("INSERT INTO sqlite_sequence VALUES (?, ?)", (table, last))
 
     def scrub(self) -> None:
-        # secure_delete alone is not enough: rows moved between pages leave copies behind.
         with self.lock, self.explained():
-            self.run("VACUUM")
+            self.run("BEGIN EXCLUSIVE")
+            try:
+                is_clear = clear_unallocated(self.path)
+            except OSError:  # Some network drives map no file into memory.
+                is_clear = False
+            finally:
+                self.run("ROLLBACK")
+            if not is_clear:
+                self.run("VACUUM")
 
     def problems(self) -> list[str]:
         found = [row[0] for row in self.run("PRAGMA integrity_check") if row[0] != "ok"]
@@ -143,5 +165,5 @@ class CacheFile(SQLite):
             if is_old:
                 path.unlink()
 
-    def damaged(self, detail: object) -> GalleryError:
-        return GalleryError(f"the cache {self.label} is damaged ({detail}); delete it")
+    def damaged(self, detail: object, remedy: str = "") -> DamageError:
+        return DamageError(f"the cache {self.label} is damaged ({detail}); delete it")

@@ -6,13 +6,38 @@ import contextlib
 import os
 import secrets
 import sqlite3
+import time
 from collections.abc import Iterator, Sequence
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
+
+from sideface.core.errors import GalleryError
+from sideface.core.parallel import stopping
+from sideface.storage.database import WAIT_SECONDS
 
 Statements = Sequence[tuple[str, Sequence[Any]]]
 
-WAIT_SECONDS = 120
+_NAP_SECONDS = 0.2  # Python sees Ctrl-C only between waits.
+
+
+class _Patient(sqlite3.Connection):
+    """Waits its turn for a lock."""
+
+    def execute(self, sql: str, parameters: Any = (), /) -> sqlite3.Cursor:
+        deadline = time.monotonic() + WAIT_SECONDS
+        while True:
+            try:
+                return super().execute(sql, parameters)
+            except sqlite3.OperationalError as error:
+                is_busy = getattr(error, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY
+                if not is_busy or time.monotonic() > deadline or stopping.is_set():
+                    raise
+
+
+def uri_of(path: PurePath) -> str:
+    """SQLite takes no host in a URI, so that of a Windows share goes into its path."""
+    uri = path.as_uri()
+    return uri if uri.startswith("file:///") else uri.replace("file://", "file:////", 1)
 
 
 def connect(path: Path) -> sqlite3.Connection:
@@ -21,9 +46,15 @@ def connect(path: Path) -> sqlite3.Connection:
     The rollback journal is used, not WAL: it leaves one file that can be copied or kept on a
     read-only disk, and no old pages beside it.
     """
+    if sqlite3.sqlite_version_info < (3, 35):
+        raise GalleryError(
+            f"this Python has SQLite {sqlite3.sqlite_version}, and sideface needs 3.35 or newer; "
+            "install a newer Python, or use PostgreSQL"
+        )
     connection = sqlite3.connect(
-        f"{path.absolute().as_uri()}?mode=rw",
-        timeout=WAIT_SECONDS,
+        f"{uri_of(path.absolute())}?mode=rw",
+        factory=_Patient,
+        timeout=_NAP_SECONDS,
         isolation_level=None,
         check_same_thread=False,
         uri=True,

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import os
 import re
+import struct
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,7 +18,7 @@ from sideface.core.errors import GalleryError, NotEnrolledError
 from sideface.core.names import COHORT_SIZE, cohort_key, spelling_key
 from sideface.core.values import Value
 from sideface.core.version import VERSION
-from sideface.storage.database import Database, is_url
+from sideface.storage.database import REBUILD, Database, Row, is_url
 from sideface.storage.faces import CONFIRMED, Faces
 from sideface.storage.files import Files
 from sideface.storage.groups import Groups
@@ -25,7 +27,9 @@ from sideface.storage.listing import Listing
 from sideface.storage.schema import FORMAT
 from sideface.storage.sqlite import SQLite
 
-_VECTORS = "SELECT name, turn, vector FROM vectors JOIN people ON people.id = person_id"
+_VECTORS = """SELECT vector, checksum, person_id, turn, vectors.id, name, cohort_key
+    FROM vectors JOIN people ON people.id = person_id"""
+_BARE_VECTORS = "SELECT vector, checksum, person_id, turn, id FROM vectors"
 
 
 @dataclass(frozen=True)
@@ -63,6 +67,11 @@ def open_database(location: str | os.PathLike[str]) -> Database:
     return SQLite(Path(text).expanduser())
 
 
+def vector_checksum(person: int, turn: float, vector: Matrix) -> int:
+    whose = zlib.crc32(struct.pack("<qd", person, turn))
+    return zlib.crc32(np.ascontiguousarray(vector, "<f4").data, whose)
+
+
 class Store:
     def __init__(self, database: Database) -> None:
         self.database, self._run, self.history = database, database.run, History(database)
@@ -82,6 +91,8 @@ class Store:
         rows = self._run("SELECT * FROM sideface")
         if len(rows) != 1:
             raise self.database.damaged("its description is missing")
+        if list(map(type, rows[0])) != [int, str, str, str, int, int, int, int]:
+            raise self.database.damaged("its description cannot be read")
         self.database.check_format(rows[0][0])
         return State(*rows[0])
 
@@ -122,10 +133,10 @@ class Store:
         return next((row[0] for row in self._run(query, (spelling_key(name), name))), None)
 
     def name_of(self, person: int) -> str:
-        rows = self._run("SELECT name FROM people WHERE id = ?", (person,))
+        rows = self._run("SELECT name, cohort_key FROM people WHERE id = ?", (person,))
         if not rows:
             raise NotEnrolledError("that person is no longer in the gallery")
-        return rows[0][0]
+        return self._checked_name(*rows[0])
 
     def has_person(self, person: int) -> bool:
         return bool(self._run("SELECT 1 FROM people WHERE id = ?", (person,)))
@@ -185,16 +196,16 @@ class Store:
 
     def set_vector(self, person: int, turn: float, vector: Matrix) -> None:
         self._run("DELETE FROM vectors WHERE person_id = ?", (person,))
-        insert = "INSERT INTO vectors (person_id, turn, vector) VALUES (?, ?, ?)"
-        self._run(insert, (person, float(turn), self.database.pack(vector)))
+        insert = "INSERT INTO vectors (person_id, turn, vector, checksum) VALUES (?, ?, ?, ?)"
+        checksum = vector_checksum(person, turn, vector)
+        self._run(insert, (person, float(turn), self.database.pack(vector), checksum))
 
     def clear_vectors(self) -> None:
         self.attach("index", None)
         self._run("DELETE FROM vectors")
 
     def vector_of(self, person: int) -> Matrix:
-        rows = self._run("SELECT vector FROM vectors WHERE person_id = ?", (person,))
-        return self.database.unpack([row[0] for row in rows])
+        return self._checked(self._run(f"{_BARE_VECTORS} WHERE person_id = ?", (person,)))
 
     def vector_count(self, after: int = 0) -> int:
         return self._run("SELECT count(*) FROM vectors WHERE id > ?", (after,))[0][0]
@@ -206,29 +217,18 @@ class Store:
     def vectors(self, ids: Sequence[int]) -> tuple[list[str], list[float], Matrix]:
         """The names, turns and vectors of those of these rows that still exist, by name."""
         rows = self.database.run_in(f"{_VECTORS} WHERE vectors.id IN ({{}})", ids)
-        rows.sort(key=lambda row: row[0])
-        return (
-            [r[0] for r in rows],
-            [r[1] for r in rows],
-            self.database.unpack([r[2] for r in rows]),
-        )
+        names = [self._checked_name(*row[5:]) for row in rows]
+        order = sorted(range(len(rows)), key=names.__getitem__)
+        return sorted(names), [rows[i][3] for i in order], self._checked(rows)[order]
 
-    def vectors_after(self, after: int, count: int) -> tuple[NDArray[np.int64], Matrix]:
-        query = "SELECT id, vector FROM vectors WHERE id > ? ORDER BY id LIMIT ?"
-        rows = self._run(query, (after, count))
-        return np.array([r[0] for r in rows], np.int64), self.database.unpack([r[1] for r in rows])
-
-    def changed_people(self, after: int, most: int) -> tuple[int, list[int], Matrix]:
-        """The last id of the vectors after this one, whose they are, and the vectors."""
-        query = "SELECT id, person_id, vector FROM vectors WHERE id > ? ORDER BY id LIMIT ?"
-        rows = self._run(query, (after, most))
-        vectors = self.database.unpack([row[2] for row in rows])
-        return rows[-1][0] if rows else after, [row[1] for row in rows], vectors
+    def vectors_after(self, after: int, count: int) -> tuple[NDArray[np.int64], list[int], Matrix]:
+        """Their ids, whose they are, and the vectors."""
+        rows = self._run(f"{_BARE_VECTORS} WHERE id > ? ORDER BY id LIMIT ?", (after, count))
+        return np.array([r[4] for r in rows], np.int64), [r[2] for r in rows], self._checked(rows)
 
     def vectors_of_every(self, step: int) -> Matrix:
         some = "SELECT id FROM people WHERE id % ? = 0"
-        rows = self._run(f"SELECT vector FROM vectors WHERE person_id IN ({some})", (step,))
-        return self.database.unpack([row[0] for row in rows])
+        return self._checked(self._run(f"{_BARE_VECTORS} WHERE person_id IN ({some})", (step,)))
 
     def nearest_on_server(self, vector: Matrix, count: int) -> list[int]:
         query = "SELECT id FROM vectors ORDER BY vector <#> ? LIMIT ?"
@@ -237,7 +237,22 @@ class Store:
     def cohort(self) -> Matrix:
         lowest = f"SELECT id FROM people ORDER BY cohort_key LIMIT {COHORT_SIZE}"
         rows = self._run(f"{_VECTORS} WHERE people.id IN ({lowest}) ORDER BY cohort_key")
-        return self.database.unpack([row[2] for row in rows])
+        if len(rows) != min(self.state().people, COHORT_SIZE):
+            raise self.database.damaged("a person has no vector", REBUILD)
+        return self._checked(rows)
+
+    def _checked(self, rows: list[Row]) -> Matrix:
+        with self.database.parsing():
+            vectors = self.database.unpack([row[0] for row in rows])
+            for (_, checksum, person, turn, *_), vector in zip(rows, vectors, strict=True):
+                if checksum != vector_checksum(person, turn, vector):
+                    raise self.database.damaged("a vector has the wrong checksum", REBUILD)
+        return vectors
+
+    def _checked_name(self, name: str, key: int) -> str:
+        if not isinstance(name, str) or cohort_key(name) != key:
+            raise self.database.damaged("a name is not as it was written")
+        return name
 
     def _keep_name(self, person: int) -> None:
         self._run(

@@ -12,7 +12,7 @@ from fastapi import Response
 
 from sideface.core.errors import UsageError
 from sideface.core.faces import Landmarks
-from sideface.core.parallel import worker_count
+from sideface.core.parallel import one_item, worker_count
 from sideface.core.pictures import Picture, Pixels
 from sideface.media import drawing
 
@@ -26,7 +26,7 @@ _workers = ThreadPoolExecutor(worker_count())
 
 async def in_worker(work: Callable[[], Result]) -> Result:
     """Work on photos runs on one thread a core, however many clients wait."""
-    return await asyncio.get_running_loop().run_in_executor(_workers, work)
+    return await asyncio.get_running_loop().run_in_executor(_workers, one_item, work)
 
 
 def as_json(value: Any, status: int = 200) -> Response:

@@ -15,6 +15,7 @@ from sideface.library.gallery import Gallery
 from sideface.web.common import JPEG, as_jpeg, as_json, in_worker, preview
 
 Number = Annotated[int, Field(ge=1, lt=2**63)]
+Side = Annotated[int, Field(gt=-(10**6), lt=10**6)]
 PathId = Annotated[int, Path(ge=1, lt=2**63)]
 QueryId = Annotated[int | None, Query(ge=1, lt=2**63)]
 Offset = Annotated[int, Query(ge=0, lt=2**31)]
@@ -88,12 +89,19 @@ def listing_routes(gallery: Gallery) -> APIRouter:
         aside: bool = False,
         least: Limit = 2,
         most: Limit = 2**31 - 2,
+        suggest: Annotated[bool, Query(description="Add whom each is a near miss of.")] = False,
         offset: Offset = 0,
         limit: Limit = 1000,
     ) -> Response:
         """Those of at least so many faces, largest first."""
         total, found = gallery.some_groups(unnamed, aside, range(least, most + 1), offset, limit)
-        return as_json({"total": total, "groups": list(map(vars, found))})
+        listed = {group.id: {**vars(group)} for group in found}
+        for group, name in (
+            gallery.suggestions(list(listed)) if suggest and listed else {}
+        ).items():
+            person = gallery.person_spelt(name)
+            listed[group]["maybe"] = {"person": name, "id": person, "cover": gallery.cover(person)}
+        return as_json({"total": total, "groups": list(listed.values())})
 
     @router.get("/groups/{group}")
     def one_group(group: PathId) -> Response:
@@ -188,7 +196,7 @@ def decision_routes(gallery: Gallery) -> APIRouter:
     @router.post("/faces")
     def add_face(
         photo: Annotated[Number, Body()],
-        box: Annotated[tuple[int, int, int, int], Body()],
+        box: Annotated[tuple[Side, Side, Side, Side], Body()],
         page: Annotated[Number, Body()] = 1,
     ) -> Response:
         """Add a face that was missed, in this box of a scanned photo."""

@@ -21,7 +21,7 @@ def default_choice(describer: Describer) -> Choice:
     regions = describer.regions
     if not describer.capabilities.has_embedding:
         return Choice(regions, ridge=5.0, weighting=0.25)
-    return Choice(regions, separate=True, weight=0.55 if len(regions) > 1 else 0.3)
+    return Choice(regions, separate=True, weight=0.45 if len(regions) > 1 else 0.3)
 
 
 def learn_bridge(describer: Describer, views: Views, choice: Choice | None = None) -> Bridge:

@@ -31,7 +31,7 @@ export function sortView(list = "groups") {
 function groupList(list) {
   const own = kept(`groups ${list}`, { offset: 0, chosen: new Set() });
   const [query, empty] = LISTS[list];
-  return once(answer("groups", { ...query, offset: own.offset, limit: GROUPS_A_PAGE }), ({ total, groups }) => {
+  return once(answer("groups", { ...query, suggest: list !== "aside", offset: own.offset, limit: GROUPS_A_PAGE }), ({ total, groups }) => {
     const pages = pager(own, total, GROUPS_A_PAGE);
     if (!groups.length) return el("div.card.stack", el("p", state.health.job ? "Groups appear here as the scan goes on." : empty), list === "groups" && !state.health.job && el("p", link("folders", "Write the names to your photos’ sidecars"), ", or check the guesses under ", link("people", "People"), "."));
     const { box, bar } = selection(own, groups);
@@ -47,16 +47,22 @@ function groupList(list) {
     ];
     const card = (group, place) => {
       // The next group takes this one's place, and the next name can be typed at once.
-      const onName = (who) => {
-        const fields = document.querySelectorAll(".groups .name");
-        (fields[place + 1] ?? fields[place - 1])?.focus({ preventScroll: true });
-        return decide("name", { groups: [group.id], ...who });
+      const onName = async (who) => {
+        const fields = () => [...document.querySelectorAll(".groups .name")];
+        (fields()[place + 1] ?? fields()[place - 1])?.focus({ preventScroll: true });
+        const isDone = await decide("name", { groups: [group.id], ...who });
+        // That one may have been guessed as the same person, and have left the list too.
+        setTimeout(() => document.activeElement === document.body && (fields()[place] ?? fields().at(-1))?.focus({ preventScroll: true }));
+        return isDone;
       };
+      const { maybe } = group;
+      const suggestion = maybe && el("button.maybe", { type: "button", "aria-label": `Confirm that this is ${maybe.person}`, onclick: () => decide("name", { groups: [group.id], person_id: maybe.id }) }, portrait(maybe.cover), el("span", `${maybe.person}?`));
       return el(
         "div.card.group",
         { key: group.id },
         el("label", mosaic(group), box(group, `Select group ${group.id}`)),
         nameField(`group ${group.id}`, "Add a name", onName, { faces: [portrait(group.cover)] }),
+        suggestion,
         el("a.caption", { href: `#/${group.size > 1 ? `group/${group.id}` : `face/${group.cover}`}` }, group.size > 1 ? `See all ${counted(group.size, "face")}` : "See the photo"),
       );
     };

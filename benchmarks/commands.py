@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shutil
 import tempfile
 from pathlib import Path
 
@@ -14,8 +15,8 @@ def times(root: Path, people: int) -> dict[str, float]:
     for person in sorted(CFP.glob("Data/Images/*"))[:people]:
         (root / "set" / person.name).mkdir(parents=True)
         for photo in ("frontal/01.jpg", "frontal/02.jpg", "profile/01.jpg"):
-            (root / "set" / person.name / photo.replace("/", "-")).symlink_to(person / photo)
-    gallery, photos = root / "people.db", root / "set"
+            shutil.copyfile(person / photo, root / "set" / person.name / photo.replace("/", "-"))
+    gallery, library, photos = root / "people.db", root / "library.db", root / "set"
     cached = ("identify", gallery, photos, "--cache", root / "cache")
     commands = {
         "enroll": ("enroll", gallery, photos),
@@ -30,6 +31,13 @@ def times(root: Path, people: int) -> dict[str, float]:
         "import": ("import", root / "copy.db", root / "all.zip"),
         "merge": ("merge", gallery, "001", "002"),
         "forget": ("forget", gallery, "002", "--yes"),
+        "scan": ("scan", library, photos),
+        "scan, again": ("scan", library),
+        "groups": ("groups", library),
+        "faces": ("faces", library),
+        "name": ("name", library, "Ada", "--face", 1),
+        "write-tags": ("write-tags", library, "--guesses"),
+        "undo": ("undo", library),
         "calibrate": ("calibrate", photos, "--out", root / "model"),
         "fit": ("fit", photos, "--out", root / "model"),
         "evaluate": ("evaluate", photos, "--protocol", "open"),

@@ -1,5 +1,4 @@
-"""Overwrite a part of each kind of stored file, and then name people: python -m
-benchmarks.damage"""
+"""Damage each kind of stored file, and then name people: python -m benchmarks.damage"""
 
 from __future__ import annotations
 

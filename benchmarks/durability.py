@@ -1,4 +1,4 @@
-"""Kill enrolments at random, and crowd a gallery: python -m benchmarks.durability [--postgres URL]
+"""Kill work at random, and crowd a gallery: python -m benchmarks.durability [--postgres URL]
 
 Any loss, double or mix-up fails an assertion. The tests run a short version.
 """
@@ -8,6 +8,7 @@ from __future__ import annotations
 import argparse
 import json
 import random
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -19,6 +20,7 @@ from sideface import Gallery
 from sideface.core.parallel import ordered_map
 from sideface.media import drawing
 from sideface.research.drawn_heads import draw_head
+from training.people import CFP
 
 _COMMAND = [sys.executable, "-m", "sideface"]
 
@@ -75,6 +77,53 @@ def kill_until_done(location: str, photos: Path, rng: random.Random, most_kills:
     return kills
 
 
+def kill_scan_until_done(location: str, folder: Path, rng: random.Random) -> int:
+    """The same for a scan. Returns the kills that came after its first write."""
+    kills, idle, before = 0, 0, set()
+    while True:
+        command = [*_COMMAND, "scan", location, str(folder)]
+        with subprocess.Popen(
+            command, stderr=subprocess.DEVNULL, stdout=subprocess.DEVNULL
+        ) as process:
+            try:
+                assert process.wait(rng.uniform(0.3, 1) + 0.15 * idle) == 0
+                is_done = True
+            except subprocess.TimeoutExpired:
+                process.kill()
+                is_done = False
+        with Gallery(location) as gallery:
+            faces = gallery.faces()
+            now = {(face.id, face.path, face.box) for face in faces}
+            assert before <= now, "work that was done is lost or redone"
+            assert len({each[1:] for each in now}) == len(faces), "a face is doubled"
+            if is_done:
+                assert not [finding for finding in gallery.check() if finding.kind == "damage"]
+                return kills
+        kills += bool(now)
+        idle, before = 0 if now > before else idle + 1, now
+
+
+def _scans(scratch: Path, wanted: int) -> str:
+    folder = shutil.copytree(CFP / "Data/Images", scratch / "archive", ignore=_all_but_40_people)
+
+    def found(location: str) -> set[object]:
+        with Gallery(location) as gallery:
+            return {(face.path, face.box) for face in gallery.faces()}
+
+    with Gallery(scratch / "whole.db") as gallery:
+        gallery.scan(folder)
+    rng, kills, rounds = random.Random(0), 0, 0
+    while kills < wanted:
+        rounds += 1
+        kills += kill_scan_until_done(location := f"{scratch}/scan{rounds}.db", folder, rng)
+        assert found(location) == found(f"{scratch}/whole.db"), "a face is lost"
+    return f"{kills} kills in {rounds} scans of 560 photos: the faces of a scan that is left alone"
+
+
+def _all_but_40_people(_folder: str, names: list[str]) -> list[str]:
+    return [name for name in names if name.isdigit() and int(name) > 40]
+
+
 def crowd(location: str, photos: Path, writers: int, readers: int) -> int:
     """All writers enrol the same photos while readers identify them. Returns the answers
     checked."""
@@ -115,7 +164,7 @@ def crowd(location: str, photos: Path, writers: int, readers: int) -> int:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--kills", type=int, default=200)
+    parser.add_argument("--kills", type=int, default=50)
     parser.add_argument("--postgres", metavar="URL", help="an empty database, to be crowded too")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
@@ -128,6 +177,7 @@ def main() -> None:
         print(
             f"{kills} kills in {rounds} enrolments of 200 photos: nothing lost, doubled or redone"
         )
+        print(_scans(Path(scratch), args.kills))
         for location in filter(None, (f"{scratch}/crowded.db", args.postgres)):
             answers = crowd(location, photos, 4, 4)
             print(

@@ -22,7 +22,7 @@ from benchmarks.common import fold_weights, on_each_fold, print_table
 from benchmarks.stock import Stock
 from sideface import Gallery, ListedFace
 from sideface.library.reading import Reader
-from sideface.research.evaluation.grouping import bcubed
+from sideface.research.evaluation.grouping import events_of
 from training.people import FOLDS, SHARED, Shot, fairface, held_out, shots
 
 Events = dict[tuple[str, str], list[float]]
@@ -75,15 +75,8 @@ def largest(gallery: Gallery) -> dict[str, ListedFace]:
 
 
 def measures(photos: Sequence[Shot], groups: Sequence[int | None]) -> Iterator[list[float]]:
-    """Precision and recall are over the photos of people who have several."""
-    several = np.array([shot.source != "fairface" for shot in photos])
-    for each in bcubed([shot.person for shot in photos], groups):
-        yield each[several].tolist()
-    placed = list(zip(photos, groups, strict=True))
-    fronts = {(s.person, group) for s, group in placed if s.pose == "frontal" and group is not None}
-    yield [(s.person, group) in fronts for s, group in placed if s.pose == "profile"]
-    sizes = collections.Counter(groups)
-    yield [g is not None and sizes[g] > 1 for s, g in placed if s.source == "fairface"]
+    events = events_of([s.person for s in photos], [s.pose for s in photos], groups)
+    return (each[~np.isnan(each)].tolist() for each in events.values())
 
 
 def stock_groups(vectors: Sequence[np.ndarray | None], distance: float) -> list[int | None]:

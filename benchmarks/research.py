@@ -1,11 +1,10 @@
-"""The speed of LOOLP, the σ grid and `fit`: python -m benchmarks.research [--grid]"""
+"""The speed of LOOLP, the σ grid and `fit`: python -m benchmarks.research [--grid DIR]"""
 
 from __future__ import annotations
 
 import argparse
 import dataclasses
 import resource
-import tempfile
 import warnings
 from collections.abc import Iterator
 
@@ -17,9 +16,10 @@ from benchmarks.common import SIDEFACE, print_table, run, timed
 from sideface import load_engine
 from sideface.research.datasets.reading import read_dataset
 from sideface.research.evaluation import loolp
-from sideface.research.evaluation.paper_pairs import BEST_KERNELS, PaperPairs
+from sideface.research.evaluation.paper_pairs import PaperPairs
+from sideface.research.evaluation.published import BEST_KERNELS
 from sideface.research.evaluation.splits import Subjects, first_of_each_pose
-from sideface.research.learning.fitting import fit_seen
+from sideface.research.learning.fitting import fit_observed
 from sideface.research.learning.observations import observe
 from training.people import CFP
 
@@ -33,7 +33,7 @@ def one_fold_in_scikit_learn(pairs: loolp.Pairs) -> None:
         CCA(99).fit(*scores)
 
 
-def rows(grid: bool) -> Iterator[tuple[str, str]]:
+def rows(grid: str | None) -> Iterator[tuple[str, str]]:
     engine = load_engine("paper")
     seen = observe(engine, first_of_each_pose(read_dataset(CFP).samples))
     pairs = PaperPairs(Subjects.of(seen, 200, one_pair_each=True)).pairs()
@@ -48,29 +48,25 @@ def rows(grid: bool) -> Iterator[tuple[str, str]]:
         first, second = 2 * rng.choice(len(seen) // 2, 2, replace=False)
         for a, b in zip(seen[first : first + 2], seen[second : second + 2], strict=True):
             if a.face and b.face:
-                looks = (a.looks + b.looks) / 2 + rng.normal(0, 0.01, a.looks.shape).astype(
-                    np.float16
-                )
-                many.append(
-                    dataclasses.replace(
-                        a, sample=dataclasses.replace(a.sample, person=str(person)), looks=looks
-                    )
-                )
-    seconds, fitted = timed(fit_seen, engine, many)
+                blend = (a.found.descriptors + b.found.descriptors) / 2
+                blend += rng.normal(0, 0.01, blend.shape).astype(np.float16)
+                sample = dataclasses.replace(a.sample, person=str(person))
+                described = dataclasses.replace(a.found, descriptors=blend)
+                many.append(dataclasses.replace(a, sample=sample, described=described))
+    seconds, fitted = timed(fit_observed, engine, many)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
     yield (
         f"`fit` on {fitted.people:,} described pairs, paper engine",
         f"{seconds:.0f} s, {peak:.1f} GB",
     )
     if grid:
-        with tempfile.TemporaryDirectory() as scratch:
-            ran = run(*SIDEFACE, "study", CFP, "--out", scratch)
+        ran = run(*SIDEFACE, "study", CFP, "--out", grid)
         yield "`study` with the 100 × 100 σ grid, 200 pairs", f"{ran.seconds / 60:.1f} min"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--grid", action="store_true", help="also the whole study, which is long")
+    parser.add_argument("--grid", metavar="DIR", help="also the whole study, into this new folder")
     print_table(("Job", "Measured"), rows(parser.parse_args().grid))
 
 

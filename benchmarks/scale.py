@@ -59,6 +59,37 @@ def fill(location: str, count: int, like: Matrix | None = None) -> Matrix:
     return np.vstack(vectors)
 
 
+def hnsw_rows(url: str, probes: Matrix) -> Iterator[tuple[str, str]]:
+    """What pgvector's index would do, which sideface does not use. It is dropped again."""
+    import psycopg
+    from pgvector.psycopg import register_vector
+
+    with psycopg.connect(url, autocommit=True, prepare_threshold=None) as server:
+        register_vector(server)
+
+        def first(probe: Matrix) -> object:
+            return server.execute(
+                "SELECT id FROM vectors ORDER BY vector <#> %s LIMIT 5", [probe]
+            ).fetchone()
+
+        exact, column = list(map(first, probes)), f"vector({probes.shape[1]})"
+        server.execute("SET maintenance_work_mem = '2GB'")
+        server.execute(f"CREATE TEMP TABLE vectors AS SELECT id, vector::{column} FROM vectors")
+        seconds, _ = timed(
+            server.execute, "CREATE INDEX ON vectors USING hnsw (vector vector_ip_ops)"
+        )
+        yield "HNSW: building it", f"{seconds:.0f} s"
+        server.execute("SET enable_seqscan = off")
+        for breadth in (40, 200, 1000):  # pgvector's default, and its most
+            server.execute(f"SET hnsw.ef_search = {breadth}")
+            times, found = zip(*(timed(first, probe) for probe in probes), strict=True)
+            agree = np.mean([a == b for a, b in zip(found, exact, strict=True)])
+            yield (
+                f"HNSW, ef_search {breadth}: first candidates kept",
+                f"{agree:.1%}, {1000 * np.median(times):.0f} ms",
+            )
+
+
 def rows(location: str, count: int) -> Iterator[tuple[str, str]]:
     import faiss
 
@@ -118,6 +149,8 @@ def rows(location: str, count: int) -> Iterator[tuple[str, str]]:
         yield label, f"{ran.seconds:.2f} s, {ran.megabytes:.0f} MB"
     if Path(location).exists():
         yield "File size, without crops", f"{Path(location).stat().st_size / 1e9:.1f} GB"
+    else:
+        yield from hnsw_rows(location, probes[::2])
 
 
 def main() -> None:

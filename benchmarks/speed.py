@@ -7,6 +7,8 @@ server is already running. The networks have been compiled once before.
 from __future__ import annotations
 
 import argparse
+import itertools
+import os
 import shutil
 import statistics
 import sys
@@ -15,7 +17,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, ImageOps
 
 from benchmarks.common import SIDEFACE, STOCK, print_table, run, timed
 from benchmarks.rest import serving
@@ -39,18 +41,27 @@ def _grainy(image: Image.Image, path: Path) -> None:
 
 
 def _fill(folder: Path, sources: list[Path], count: int, make: Maker = shutil.copy) -> None:
-    """Each source is made once, and then copied. One to be enrolled again is mirrored instead."""
+    """Each source is made once, and then copied."""
     folder.mkdir(parents=True)
     for number in range(count):
         path = folder / f"{number:04}.jpg"
         if number < len(sources):
             make(sources[number], path)
-        elif folder.name == "fronts":
-            ImageOps.mirror(Image.open(folder / f"{number - len(sources):04}.jpg")).save(
-                path, quality=90
-            )
         else:
             shutil.copy(folder / f"{number - len(sources):04}.jpg", path)
+
+
+def _in_studio(source: Path, side: int) -> Image.Image:
+    """London has 68 people. CFP's tight crops stand in for more, at the size of London's heads."""
+    photo = Image.open(source).convert("RGB")
+    if source.is_relative_to(LONDON):
+        return photo.resize((side, side))
+    backdrop, head = (
+        Image.new("RGB", (side, side), (225, 225, 225)),
+        ImageOps.contain(photo, (side * 3 // 5,) * 2),
+    )
+    backdrop.paste(head, ((side - head.width) // 2, side // 6))
+    return backdrop
 
 
 def make_inputs(root: Path, wanted: list[str]) -> Iterator[tuple[str, Path, list[str]]]:
@@ -62,11 +73,11 @@ def make_inputs(root: Path, wanted: list[str]) -> Iterator[tuple[str, Path, list
     everyone = sorted(LONDON.glob("smiling_*/*.jpg"))
 
     def doubled(source: Path, path: Path) -> None:
-        original = SHARED / "data/london-full-size" / source.relative_to(LONDON)
+        original = SHARED / "data/london-full-size" / source.parent.name / source.name
         if original.exists():
             shutil.copy(original, path)
         else:
-            _grainy(Image.open(source).resize((1350, 1350)), path)
+            _grainy(_in_studio(source, 1350), path)
 
     def twelve_megapixels(source: Path, path: Path) -> None:
         _grainy(Image.open(source).resize((4000, 4000)).crop((0, 500, 4000, 3500)), path)
@@ -82,11 +93,15 @@ def make_inputs(root: Path, wanted: list[str]) -> Iterator[tuple[str, Path, list
         sorted(CFP.glob("Data/Images/2*/profile/*.jpg")),
     )
     workloads = {
-        "1350": ("100 + 400 photos of 1350 px", (fronts, 100, doubled), (sides[::2], 400, doubled)),
+        "1350": (
+            "100 + 400 photos of 1350 px",
+            (fronts + crops[0], 100, doubled),
+            (sides[::2], 400, doubled),
+        ),
         "crops": ("100 + 400 tight crops", (crops[0], 100), (crops[1], 400)),
         "12mp": (
             "20 + 80 photos of 12 megapixels",
-            (fronts[:10], 20, twelve_megapixels),
+            (fronts, 20, twelve_megapixels),
             (sides[:10], 80, twelve_megapixels),
         ),
         "groups": ("68 portraits + 100 groups of six", (fronts, 68), (everyone[:50], 100, group)),
@@ -101,6 +116,8 @@ def make_inputs(root: Path, wanted: list[str]) -> Iterator[tuple[str, Path, list
 def workload_row(name: str, folder: Path, options: list[str], repeats: int) -> list[str]:
     fronts, probes, gallery = folder / "fronts", folder / "probes", folder / "people.db"
     faces = {}
+
+    run(*SIDEFACE, "verify", *sorted(fronts.iterdir())[:2])  # to compile the networks
 
     def stock() -> float:
         ran = run(*STOCK, fronts, probes, *options)
@@ -144,6 +161,54 @@ def workload_row(name: str, folder: Path, options: list[str], repeats: int) -> l
     ]
 
 
+def scene_rows(root: Path) -> Iterator[tuple[str, ...]]:
+    """The stock script at full size, with every face, as a user with crowds would run it."""
+    _fill(root / "one", sorted(LONDON.glob("neutral_front/*.jpg")), 1)
+    scenes = SHARED / "data/wider"
+    stock = run(*STOCK[:-1], root / "one", scenes, "--all-faces")
+    ours = run(*SIDEFACE, "scan", root / "scenes.db", scenes, "--json")
+    faces = f"{ours.lines[0]['faces']} / {sum(len(line['faces']) for line in stock.lines)}"
+    speed = f"{ours.seconds:.1f} s ({stock.seconds / ours.seconds:.1f}×)"
+    yield (
+        f"`scan` of {len(stock.lines)} real scenes",
+        f"{stock.seconds:.1f} s",
+        speed,
+        "",
+        "",
+        faces,
+    )
+
+
+def large_portraits(folder: Path) -> Path:
+    """With heads from a quarter to a twelfth of the photo's width."""
+    folder.mkdir()
+    sides = sorted(LONDON.glob("*_profile/*.jpg"))[::20]
+    for number, width in enumerate((4000, 6000, 8000) * 4):
+        photo, side = (
+            Image.new("RGB", (width, width * 3 // 4), "white"),
+            width // (2, 4, 6)[number // 4],
+        )
+        photo.paste(Image.open(sides[number]).resize((side, side)), (width // 4, width // 8))
+        _grainy(photo, folder / f"{number}.jpg")
+    return folder
+
+
+def large_crowds(folder: Path) -> Path:
+    """Real scenes with small faces, enlarged to 12, 24 and 48 megapixels; some are on their
+    side."""
+    folder.mkdir()
+    scenes = sorted((SHARED / "data/wider").rglob("*.jpg"))[::17]
+    for number, width in enumerate((4000, 6000, 8000) * 3):
+        photo = ImageOps.fit(
+            Image.open(scenes[number]), (width, width * 3 // 4 if width != 6000 else 4000), 2
+        )
+        exif = Image.Exif()
+        exif[ExifTags.Base.Orientation] = 6 if number % 2 else 1
+        photo = photo.transpose(Image.Transpose.ROTATE_90) if number % 2 else photo
+        photo.save(folder / f"{number}.jpg", quality=92, exif=exif)
+    return folder
+
+
 def small_rows(root: Path) -> Iterator[tuple[str, str, str]]:
     full = SHARED / "data/london-full-size"
     _fill(root / "fronts", sorted(full.glob("neutral_front/*.jpg")), 1)
@@ -165,16 +230,24 @@ def small_rows(root: Path) -> Iterator[tuple[str, str, str]]:
         f"{run(*SIDEFACE, 'identify', gallery, root / 'many').megabytes:.0f} MB",
         "",
     )
+    for label, make in (("portraits", large_portraits), ("crowds", large_crowds)):
+        peak = run(*SIDEFACE, "identify", gallery, make(root / label)).megabytes
+        yield f"Memory for {label} of 12 to 48 megapixels", f"{peak:.0f} MB", ""
 
 
 def main() -> None:
-    keys = ["1350", "crops", "12mp", "groups"]
+    keys, others = ["1350", "crops", "12mp", "groups"], ["scenes", "small"]
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=[*keys, "small"], default=[*keys, "small"])
+    parser.add_argument("--only", nargs="+", choices=[*keys, *others], default=[*keys, *others])
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument(
+        "--avx2", action="store_true", help="hold both to AVX2, as most laptops are"
+    )
     args = parser.parse_args()
+    if args.avx2:
+        os.environ |= {"ONEDNN_MAX_CPU_ISA": "AVX2", "OPENCV_CPU_DISABLE": "AVX512-SKX"}
     with tempfile.TemporaryDirectory() as scratch:
-        inputs = make_inputs(Path(scratch), [key for key in args.only if key != "small"])
+        inputs = make_inputs(Path(scratch), [key for key in args.only if key in keys])
         header = (
             "Enrol + identify",
             "Tuned stock",
@@ -183,7 +256,9 @@ def main() -> None:
             "REST",
             "Faces, ours / stock",
         )
-        print_table(header, (workload_row(*each, args.repeats) for each in inputs))
+        rows = (workload_row(*each, args.repeats) for each in inputs)
+        scenes = scene_rows(Path(scratch)) if "scenes" in args.only else ()
+        print_table(header, itertools.chain(rows, scenes))
         if "small" in args.only:
             print_table(("", "sideface", "Tuned stock"), small_rows(Path(scratch)))
 

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import sideface
-from tests.helpers import SHARED, save_head
+from tests.helpers import SHARED, blank, save_head
 
 settings.register_profile(
     "seeded",
@@ -160,3 +160,14 @@ def library(location, archive):
     with sideface.Gallery(location) as gallery:
         gallery.scan(archive)
         yield gallery
+
+
+@pytest.fixture(scope="session")
+def small(pairs, tmp_path_factory):
+    """Forty people, of whom one has no face in their profile and one none in their frontal."""
+    root = tmp_path_factory.mktemp("small")
+    for n in range(40):
+        shutil.copytree(pairs / f"p{n}", root / f"p{n}")
+    for name in ("p1/side.jpg", "p2/front.jpg"):
+        (root / name).write_bytes(blank())
+    return root

@@ -90,6 +90,12 @@ def test_scface(tmp_path):
     assert read_dataset(tmp_path).samples[-1].landmarks()["mouth"] == [15, 22]
 
 
+def test_scfaces_infrared_cameras_are_kept_apart(tmp_path):
+    names = (f"surveillance_cameras_distance_1/cam_{n}/001_cam{n}_1.jpg" for n in (5, 6, 7))
+    poses = [pose for _, pose, _ in read(tmp_path, *names)[1]]
+    assert poses == ["distance 1", "infrared, distance 1", "infrared, distance 1"]
+
+
 def test_fei(tmp_path):
     assert read(tmp_path, "10-11.jpg", "2-01.jpg", "2-05.jpg", "2-11.jpg") == (
         "fei",

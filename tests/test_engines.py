@@ -9,9 +9,12 @@ from PIL import Image
 
 import sideface
 from sideface import ModelError, UsageError, load_engine
+from sideface.core.arrays import unit
 from sideface.core.described import pooled
 from sideface.media.photos import Photo
+from sideface.networks.backend import Arithmetic
 from sideface.networks.downloads import SFACE, YUNET
+from sideface.networks.runtime import Network
 from sideface.recognition.engine import Engine
 from sideface.recognition.loading import read_model
 from sideface.recognition.matcher import UNCALIBRATED
@@ -107,7 +110,7 @@ def test_channel_order_and_scaling(networks, london):
     picture, (face,) = Photo(london("001")).picture(), sideface.locate_faces(london("001"))
 
     def embedding(name):
-        return load_engine(name).describer.describe(picture, face)[0, :128]
+        return load_engine(name).describer.describe(picture, face)[0, 0, :128]
 
     own, rgb, bgr = embedding("sface"), networks / "rgb.onnx", networks / "bgr.onnx"
     for right in (rgb, f"bgr:{bgr}", SFACE.path(), f"RGB,mean=127/128/127,scale=128:{rgb}"):
@@ -188,3 +191,32 @@ def test_a_network_of_another_kind_is_refused(shared, tmp_path):
     for path in (tmp_path / "text.onnx", YUNET.path()):
         with pytest.raises(ModelError, match="not a"):
             load_engine(path)
+
+
+@pytest.mark.parametrize("fault", ["none", "drifts", "one at a time"])
+def test_an_unknown_network_is_batched_and_rounded_only_where_its_output_holds(fault, tmp_path):
+    """One network rides on a large offset, which bfloat16 swallows; one flattens its batch."""
+    from onnx import TensorProto, helper, numpy_helper, save
+
+    rng, offset = np.random.default_rng(0), np.full(32, 3e5 * (fault == "drifts"))
+    arrays = {"w": rng.normal(size=(32, 3, 28, 28)), "b": offset, "v": rng.normal(size=(32, 512))}
+    arrays["back"] = -arrays["v"] @ np.repeat(offset, 16)
+    constants = [numpy_helper.from_array(a.astype(np.float32), name) for name, a in arrays.items()]
+    constants.append(numpy_helper.from_array(np.array([1, -1] if " " in fault else [-1, 512]), "s"))
+    nodes = [
+        helper.make_node("Conv", ["x", "w", "b"], ["c"], strides=[28, 28]),
+        helper.make_node("Relu", ["c"], ["r"]),
+        helper.make_node("Reshape", ["r", "s"], ["f"]),
+        helper.make_node("Gemm", ["f", "v", "back"], ["y"], transB=1),
+    ]
+    x, y = (
+        helper.make_tensor_value_info(name, TensorProto.FLOAT, shape)
+        for name, shape in (("x", [1, 3, 112, 112]), ("y", [1, 32]))
+    )
+    save(helper.make_model(helper.make_graph(nodes, "g", [x], [y], constants)), tmp_path / "n.onnx")
+    network = load_engine(tmp_path / "n.onnx").describer.network
+    assert network.arithmetic.floats == ("f32" if fault == "drifts" else Arithmetic.here().floats)
+    pictures = list(rng.integers(0, 256, (4, 112, 112, 3), np.uint8))
+    exact = Network(network.path, network.digest, mean=(127.5,), scale=(127.5,), exact=True)
+    for picture, (output,) in zip(pictures, network.each(pictures), strict=True):
+        assert unit(output) @ unit(exact(picture)[0]) > 0.999

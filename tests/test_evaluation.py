@@ -1,21 +1,27 @@
 import csv
 import json
 import shutil
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from scipy.stats import norm
+from scipy.stats import hypergeom, norm
 
 import sideface
 from sideface import DataError, KernelCCA
+from sideface.core.progress import silent
 from sideface.kcca.kernels import Kernel
+from sideface.paper.descriptor import region_columns
+from sideface.paper.regions import ALL
 from sideface.research.datasets.dataset import Sample
 from sideface.research.datasets.reading import read_dataset
 from sideface.research.evaluation import loolp, metrics
 from sideface.research.evaluation.outcomes import Outcome
-from sideface.research.evaluation.study import run_study
+from sideface.research.evaluation.polar import turned
+from sideface.research.evaluation.published import TABLE_2
+from sideface.research.evaluation.study import Experiments, run_study
 from sideface.research.learning.observations import Observation
-from tests.helpers import blank, lines, run
+from tests.helpers import lines, run
 
 
 def made_up_pairs(count=24, others=15, signal=1.0):
@@ -104,23 +110,12 @@ def test_intervals_come_from_people_not_photos():
     assert once == tenfold
 
 
-@pytest.fixture(scope="module")
-def small(pairs, tmp_path_factory):
-    """Forty people, of whom one has no face in their profile and one none in their frontal."""
-    root = tmp_path_factory.mktemp("small")
-    for n in range(40):
-        shutil.copytree(pairs / f"p{n}", root / f"p{n}")
-    for name in ("p1/side.jpg", "p2/front.jpg"):
-        (root / name).write_bytes(blank())
-    return root
-
-
 @pytest.mark.parametrize(
     ("protocol", "options", "size"), [("closed", {}, 20), ("loolp", {"pairs": 30}, 11)]
 )
 def test_failures_are_misses_and_training_people_stay_out(small, protocol, options, size):
     result = sideface.evaluate(small, "paper", protocol, **options)
-    summary, ranks = result.summary, {o.probe.person: o.rank for o in result.run.outcomes}
+    summary, ranks = result.summary, {o.probe.person: o.rank for o in result.runs["paper"].outcomes}
     assert (summary["gallery_size"], len(ranks)) == (size, options.get("pairs", 40))
     assert ranks["p1"] == ranks["p2"] == np.inf and summary["failure_to_enrol"] > 0
     assert summary["shuffled_rank1"] <= summary["chance"] + 0.15
@@ -144,8 +139,8 @@ def test_the_report_the_exports_and_another_method(small, tmp_path):
     page = (out / "report.html").read_text()
     assert page.count('src="data:image') == page.count("<img") == 4 and "http://" not in page
 
-    again = sideface.evaluate(small, "paper", scores=out / "scores.csv").summary["yours"]
-    assert again["rank1_over_sideface"] == {"value": 0, "interval": [0, 0]}
+    again = sideface.evaluate(small, "paper", scores=out / "scores.csv").summary
+    assert again["differences"][0]["rank1"] == {"value": 0, "interval": [0, 0]}
     photos = {
         (row["photo"], row["person"])
         for row in csv.DictReader((out / "splits.csv").read_text("utf-8-sig").splitlines())
@@ -154,8 +149,9 @@ def test_the_report_the_exports_and_another_method(small, tmp_path):
         f"{photo};{np.cos(int(person[1:]))};{np.sin(int(person[1:]))}" for photo, person in photos
     ]
     (tmp_path / "mine.csv").write_text("\n".join(["photo;a;b", *oracle]))
-    mine = sideface.evaluate(small, "paper", embeddings=tmp_path / "mine.csv").summary["yours"]
-    assert mine["rank1"]["value"] == 1 and mine["rank1_over_sideface"]["interval"][0] > 0
+    mine = sideface.evaluate(small, "paper", embeddings=tmp_path / "mine.csv").summary
+    assert mine["methods"]["mine"]["measures"]["rank1"]["value"] == 1
+    assert mine["differences"][0]["rank1"]["interval"][1] < 0
 
     (tmp_path / "some.csv").write_text("probe,gallery,score\np0/side.jpg,p0/front.jpg,1\n")
     with pytest.raises(DataError, match="has no row for"):
@@ -172,13 +168,68 @@ def test_the_study_resumes_and_reports_beside_the_paper(small, tmp_path):
 
     with pytest.raises(KeyboardInterrupt):
         run_study(small, tmp_path, grid=4, progress=stop_in_the_grid)
-    kept = {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*.npy")}
+    kept = {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*.npz")}
     (summary,) = lines(run("study", small, "--out", tmp_path, "--grid", 4, "--json"))
-    assert len(kept) > 30 and all(path.stat().st_mtime_ns == time for path, time in kept.items())
+    assert len(kept) > 28 and all(path.stat().st_mtime_ns == time for path, time in kept.items())
     assert (len(summary["table1"]), len(summary["table2"]), len(summary["alpha"])) == (6, 12, 5)
     assert summary["table2"]["without 1 and 4"]["paper"] == 0.75
-    assert summary["grid"]["rank1"][1][1] == summary["table2"]["without 1 and 4"]["rank1"]["value"]
-    assert all(f"Figure {n}" in (tmp_path / "report.html").read_text() for n in (11, 12, 13))
+    rows = {name: row["rank1"]["value"] for name, row in summary["table2"].items()}
+    grid = summary["grid"]
+    assert rows[grid["regions"]] == max(rows.values()) == grid["rank1"][1][1]
+    assert summary["best"]["setting"].startswith(grid["regions"])
+    assert summary["best"]["rank1"]["value"] == np.max(grid["rank1"])
+    page = (tmp_path / "report.html").read_text()
+    assert all(name in page for name in ("Figure 11", "Figure 12", "Figure 13", "XM2VTS"))
+    assert (
+        "Wallhoff and Rigoll & FERET + Mugshot & 200 & 42.0\\%"
+        in (tmp_path / "tables/table-3.tex").read_text()
+    )
+    assert all(
+        "paper (FERET" in (tmp_path / f"figures/figure-{n}.svg").read_text() for n in (12, 13)
+    )
+
+    for path in kept:
+        path.write_bytes(path.read_bytes()[:200] + bytes(16) + path.read_bytes()[216:])
+    assert run_study(small, tmp_path, grid=4).summary == summary
+
+
+def test_each_half_chooses_its_regions_and_then_its_sigma_without_the_other(tmp_path):
+    """Only the eye's regions tell the even people apart, and only the chin's the odd ones."""
+    rng = np.random.default_rng(0)
+    people = rng.normal(size=(90, 3))
+    views = 0.004 * rng.normal(size=(2, 90, 896))
+    for view in views:
+        view[0::2, :384] += 0.008 * people[0::2] @ rng.normal(size=(3, 384))
+        view[1::2, -128:] += 0.014 * people[1::2] @ rng.normal(size=(3, 128))
+    others = np.stack([views[0, 60:]] * 2, axis=1)
+    pairs = loolp.Pairs(views[0, :60], views[1, :60], views[1, :60], np.zeros(60, int), others)
+    described = SimpleNamespace(pairs=lambda kept=ALL, _=0: pairs.only(region_columns(kept, 64)))
+    experiments = Experiments(described, tmp_path, 3, silent)
+    for half, needed in ((0, "eye"), (1, "chin")):
+        own = list(range(half, 60, 2))
+        chosen = experiments.choose(own)
+        hits = {
+            row: np.sum(experiments.ranks(kept)[own] == 1) for row, (kept, _) in TABLE_2.items()
+        }
+        assert hits[chosen.row] == max(hits.values()) > hits[f"without the {needed}"]
+        assert np.sum(experiments.ranks_of(chosen)[own] == 1) == chosen.grid.max()
+
+
+@pytest.mark.parametrize("size", [1, 2, 5, 99])
+def test_turning_a_vector_agrees_with_the_singular_value_decomposition(size):
+    rng = np.random.default_rng(size)
+    matrices, vectors, expected = [], rng.normal(size=(6, size)), []
+    for least, vector in zip(np.geomspace(1e-5, 1, 6), vectors, strict=True):
+        left, right = (np.linalg.qr(rng.normal(size=(size, size)))[0] for _ in range(2))
+        matrices.append(left * np.geomspace(least, 1, size) @ right)
+        expected.append(left @ right @ vector)
+    assert np.allclose(turned(matrices, vectors), expected, atol=1e-4)
+
+
+def test_rank_1_in_smaller_galleries_is_the_mean_over_all_of_them():
+    ranks = np.array([1, 2, 4, 9, np.inf])
+    expected = [*hypergeom.pmf(0, 8, ranks[:4] - 1, 3), 0]
+    assert metrics.first_in_smaller(ranks, 9, 4) == pytest.approx(expected)
 
 
 def test_the_papers_protocol_on_cfp(shared):

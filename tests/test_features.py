@@ -71,7 +71,7 @@ def test_896_values_and_a_mirror_swaps_the_halves(yaw):
     plain, mirrored = (
         Paper(AS_PUBLISHED).describe(
             Picture.from_pixels(p), locate_faces(p, own, engine="paper")[0]
-        )
+        )[0]
         for p, own in ((pixels, placed), (pixels[:, ::-1].copy(), flipped))
     )
     np.testing.assert_allclose(plain[0].reshape(14, 64).sum(axis=1), 1, atol=1e-5)

@@ -118,12 +118,15 @@ def test_a_rebuild_that_is_stopped_changes_nothing(gallery, fitted):
 def test_export_and_import_between_stores(gallery, location, tmp_path):
     gallery.enroll("=p1", head(8), true_landmarks(8))
     stranger = Photo(head(1, 0, 3)).media, gallery.identify(head(1, 0, 3))[0]
-    gallery.withdraw("p1", *stranger, reject=True)
-    assert gallery.export(tmp_path / "all.zip") == 6
+    save_head(tmp_path / "archive/stranger.jpg", 1, 0, 3)
+    gallery.scan(tmp_path / "archive")
+    (scanned,) = (face for face in gallery.faces() if face.path.endswith("stranger.jpg"))
+    gallery.reject(scanned.id, person="p1")
+    assert gallery.export(tmp_path / "all.zip") == 7
     assert (tmp_path / "all.zip").stat().st_mode & 0o077 == 0
     for number, source in enumerate((tmp_path / "all.zip", location)):
         with Gallery(tmp_path / f"copy{number}.db") as copy:
-            assert (copy.import_from(source), copy.import_from(source)) == (6, 0)
+            assert (copy.import_from(source), copy.import_from(source)) == (7, 0)
             assert copy.identify(head(2, 90)) == gallery.identify(head(2, 90))
             assert copy.decisions(stranger[0], stranger[1:])[0].rejected == {"p1"}
     gallery.forget("=p1")

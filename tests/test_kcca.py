@@ -7,6 +7,7 @@ from sklearn.base import clone
 from sklearn.decomposition import KernelPCA
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
+from sklearn.utils.estimator_checks import check_estimator
 
 from sideface import KernelCCA
 from sideface.kcca.kernels import Kernel
@@ -122,3 +123,12 @@ def test_bad_settings_are_refused(options):
 def test_unrelated_views_far_from_the_origin_stay_unrelated(offset):
     x, y = np.random.default_rng(0).normal(size=(2, 200, 3)) + offset
     assert KernelCCA("poly").fit(x, y).correlations_[0] < 0.5
+
+
+def test_scikit_learns_own_checks_pass():
+    """The one that is skipped runs only where SciPy has been started for the array API."""
+    results = check_estimator(KernelCCA(), on_skip=None)
+    assert len(results) > 40
+    assert {r["check_name"] for r in results if r["status"] != "passed"} <= {
+        "check_array_api_input"
+    }

@@ -23,7 +23,7 @@ EXAMPLE = re.compile(r"^```(sh|python)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 def test_the_demo_needs_no_weights_and_no_data(tmp_path):
     done = run("demo", "--out", tmp_path / "demo", env={"SIDEFACE_MODELS": str(tmp_path / "none")})
     numbers = json.loads((tmp_path / "demo/results.json").read_text())
-    assert numbers["first"] >= 25 and numbers["named"] > 0 and numbers["strangers_named"] <= 1
+    assert numbers["first"] >= 28 and numbers["named"] >= 22 and numbers["strangers_named"] <= 1
     assert "0 mix people" in done.stdout and "sideface serve" in done.stdout
     assert "synthetic" in done.stdout and "sideface identify" in done.stdout
     assert "no evidence of accuracy" in (tmp_path / "demo/report.html").read_text()

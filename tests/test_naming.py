@@ -11,8 +11,8 @@ import sideface
 from sideface.core.arrays import unit
 from sideface.detection import quality
 from sideface.media.photos import Photo
+from sideface.networks.backend import Arithmetic, openvino
 from sideface.networks.quantise import quantise
-from sideface.networks.runtime import openvino
 from tests.helpers import best, encode, lines, run
 
 HINT = "INFERENCE_PRECISION_HINT"
@@ -53,20 +53,24 @@ def test_a_result_does_not_depend_on_the_batch_or_the_interface(gallery, london,
     assert [face.to_json() for face in gallery.identify(paths[4].read_bytes())] == batch[4]["faces"]
 
 
-def test_float32_gives_the_same_names(gallery, london, london_people):
+@pytest.mark.parametrize("limit", ["", "AVX2"])
+def test_float32_gives_the_same_names(gallery, london, london_people, limit):
     paths = [london(person, "smiling_right_profile") for person in london_people[20:40]]
     fast, plain = (
         [
             line["faces"][0]
             for line in lines(run("identify", gallery.label, *paths, "--json", env=env))
         ]
-        for env in ({}, {"SIDEFACE_PRECISION": "f32", "ONEDNN_MAX_CPU_ISA": "AVX2"})
+        for env in (
+            {"ONEDNN_MAX_CPU_ISA": limit} if limit else {},
+            {"SIDEFACE_PRECISION": "f32", "ONEDNN_MAX_CPU_ISA": "AVX2"},
+        )
     )
     assert [face["match"] for face in fast] == [face["match"] for face in plain]
     scores = [[face["candidates"][0]["score"] for face in each] for each in (fast, plain)]
     gaps = np.abs(np.subtract(*scores))
     assert np.median(gaps) < 0.15 and gaps.max() < 0.8
-    assert gaps.any() or gallery.engine.describer.network.settings()[1][HINT] == "f32"
+    assert gaps.any() or not Arithmetic.here().integers
 
 
 def test_8_bit_rounding_keeps_the_embedding_on_any_processor(london):
@@ -75,7 +79,7 @@ def test_8_bit_rounding_keeps_the_embedding_on_any_processor(london):
     describer, embeddings = engine.describer, []
     crop = describer.alignment.crop(picture, engine.locator.find(picture)[0], 0)
     for ranges in ((), describer.ranges):
-        model = describer.network.read(crop.shape)
+        model = describer.network.read((1, *crop.shape))
         if ranges:
             quantise(model, ranges)
         compiled = (
@@ -83,6 +87,21 @@ def test_8_bit_rounding_keeps_the_embedding_on_any_processor(london):
         )
         embeddings.append(unit(compiled([crop[None]])[0][0]))
     assert 0.995 < np.dot(*embeddings) < 0.99999
+
+
+def test_without_vnni_no_sum_of_two_products_can_saturate(shared):
+    describer, largest = sideface.load_engine().describer, {}
+    for without_vnni in (False, True):
+        model = describer.network.read((1, 112, 112, 3))
+        quantise(model, describer.ranges, without_vnni=without_vnni)
+        sums = []
+        for node in (n for n in model.get_ops() if n.get_type_name() == "FakeQuantize"):
+            values, _, top, *_ = (each.get_node() for each in node.input_values())
+            if values.get_type_name() == "Constant":
+                weights = np.round(127 * values.get_data() / top.get_data())
+                sums.append(np.abs(weights[:, ::2] + weights[:, 1::2]).max())
+        largest[without_vnni] = 255 * max(sums)
+    assert largest[True] < 2**15 < largest[False]
 
 
 def test_poor_faces_stay_unnamed_with_the_reason(gallery, london):

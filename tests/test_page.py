@@ -200,7 +200,7 @@ def test_merge_split_set_aside_and_offers(visit, library):
 
 def test_a_near_miss_is_one_click(visit, library, archive, london):
     library.enroll("Eve", london("144"))
-    Image.open(london("144", "smiling_left_profile")).resize((60, 60)).save(archive / "small.png")
+    Image.open(london("144", "smiling_left_profile")).resize((44, 44)).save(archive / "small.png")
     library.scan()
     page = visit("sort/alone")
     press(page, "Confirm that this is Eve")

@@ -1,6 +1,7 @@
 import bz2
 import contextlib
 import io
+import itertools
 import struct
 import zlib
 
@@ -11,12 +12,14 @@ import pytest
 import tifffile
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image
+from PIL import Image, ImageOps
 
 from sideface import PhotoError
+from sideface.core.geometry import Similarity
+from sideface.core.pictures import Picture
 from sideface.media.folders import PassedOver, photos_in
 from sideface.media.photos import Photo
-from tests.helpers import drawing, encode, head, run
+from tests.helpers import drawing, encode, head, run, tagged
 
 CLEAN = Image.fromarray(drawing(3, -90).pixels[:, 16:240])
 GREY = CLEAN.convert("L")
@@ -217,3 +220,27 @@ def test_a_broken_link_is_one_line_of_error_and_the_rest_is_counted(tmp_path):
     done = run("locate", tmp_path, "--engine", "paper", status=1)
     assert done.stdout.count("leads nowhere") == 2 and "frontal" in done.stdout
     assert "Passed over other files: 1." in done.stderr
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_a_large_jpeg_gives_the_same_pixels_without_being_copied(orientation):
+    stored = Image.fromarray(drawing(1).pixels).resize((3600, 2400))
+    data = tagged(encode(stored, "JPEG"), orientation)
+    plain = Picture.from_pixels(np.array(ImageOps.exif_transpose(Image.open(io.BytesIO(data)))))
+    lean = Photo(data).picture()
+    lean.level(3)
+    assert np.abs(lean.level(0)[::7, ::7] - plain.level(0)[::7, ::7].astype(int)).max() <= 1
+    assert lean.level(0).flags.c_contiguous == (orientation == 1)
+    for corner, border in itertools.product((-30 - 20j, 1200 + 900j, 2380 + 2370j, 9000), (0, 1)):
+        crops = [
+            each.warp(Similarity(0.9 + 0.4j, corner), 64, 64, border) for each in (lean, plain)
+        ]
+        assert np.abs(crops[0] - crops[1].astype(int)).max() <= 3
+    assert np.abs(lean.level(1) - plain.level(1).astype(int)).mean() < 1
+
+
+@pytest.mark.parametrize("size", [(7001, 5003), (16000, 2102)])
+def test_a_very_large_jpeg_is_halved_exactly(size):
+    picture = Photo(encode(Image.new("RGB", size, "tan"), "JPEG")).picture()
+    picture.level(3)
+    assert picture.level(1).shape[1::-1] == tuple(-(-side // 2) for side in size)

@@ -1,4 +1,5 @@
-"""What each release stored opens whole. The fixtures of format 1 were written by commit d749b4b."""
+"""What each release stored opens whole. The fixtures of format 1 were written by commit d749b4b,
+and those of format 2 by release 0.2.0."""
 
 import contextlib
 import gzip
@@ -6,6 +7,7 @@ import os
 import shutil
 import signal
 import sqlite3
+from dataclasses import astuple
 
 import numpy as np
 import pytest
@@ -15,7 +17,7 @@ from sideface import Gallery, load_engine
 from sideface.core.arrays import unit
 from sideface.media.photos import Photo
 from sideface.storage import migrations
-from tests.helpers import ROOT, best, head, lines, run, tagged
+from tests.helpers import ROOT, best, by_name, head, lines, run, tagged
 
 FIXTURES = ROOT / "tests/fixtures"
 PEOPLE = [("head-1", 2), ("head-2", 2), ("head-3", 1), ("twice", 1)]
@@ -38,12 +40,17 @@ def old(location):
 def assert_whole(gallery):
     assert [(person.person, person.photos) for person in gallery.people()] == PEOPLE
     assert gallery.photos("head-2")[0].face.hand_placed
-    assert best(gallery.identify(head(1))) == "head-1"
+    rankings = [gallery.identify(head(n))[0].candidates for n in (1, 2, 3)]
+    for number, name in enumerate(("head-1", "head-2", "head-3")):
+        scores = [next(c.score for c in own if c.person == name) for own in rankings]
+        assert np.argmax(scores) == number
     assert gallery.identify(FIXTURES / "confirmed.jpg", fpir=1e-12)[0].match == "head-2"
     rejected = (FIXTURES / "rejected.jpg").read_bytes()
     for photo in (rejected, tagged(rejected)):
         (face,) = gallery.identify(photo, fpir=0.5)
-        assert face.candidates[0].score > face.threshold and face.match != best([face])
+        assert gallery.decisions(Photo(photo).media, [face])[0].rejected == {"head-1"}
+        assert dict(map(astuple, face.candidates))["head-1"] > face.threshold
+        assert face.match != "head-1"
     assert [(f.kind, f.people) for f in gallery.check()] == [("duplicate", ("head-3", "twice"))]
 
 
@@ -144,3 +151,22 @@ def test_a_cache_of_release_0_1_is_begun_anew(tmp_path):
         run("identify", tmp_path / "g.db", photo, "--cache", tmp_path / "cache", "--json")
     )
     assert line["faces"][0]["candidates"][0]["person"] == "one"
+
+
+@pytest.mark.parametrize("name", ["gallery-format-2.db", "export-format-2.zip"])
+def test_a_library_of_format_2(name, location, tmp_path):
+    """Two drawn people with three photos each. Face 1 is named, and face 3 was rejected as her."""
+    source = shutil.copy(FIXTURES / name, tmp_path / name)
+    with Gallery(location) as gallery:
+        assert gallery.import_from(source) == 6
+        faces = by_name(gallery)
+        assert (faces["1-0"].person, faces["1-0"].source) == ("Ada", "user")
+        assert faces["1-1"].group == faces["1-0"].group != faces["2-0"].group == faces["2-2"].group
+        assert [face.id for face in gallery.faces("Ada", kind="rejected")] == [faces["1-2"].id]
+        assert best(gallery.identify(head(1))) == "Ada" and gallery.check() == []
+
+
+def test_a_model_of_format_2():
+    engine = load_engine(FIXTURES / "model-format-2.safetensors")
+    same, other = (sideface.verify(head(1), head(n, 0, 1), engine=engine).score for n in (1, 2))
+    assert same > other + 1

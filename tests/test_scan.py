@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks import clips
+from benchmarks import clips, durability
 from benchmarks.video import views
 from sideface import DataError, Gallery, UsageError
 from sideface.library import reading, scanning
@@ -179,14 +179,7 @@ def test_a_wrong_folder_makes_no_gallery(tmp_path, archive):
 def test_kills_lose_nothing(location, archive, shared):
     for path in sorted(shared.glob("data/cfp/Data/Images/00*/*/*.jpg")):
         shutil.copy(path, archive / "-".join(path.parts[-3:]))
-    rng = random.Random(0)
-    for kills in range(100):
-        with subprocess.Popen([*COMMAND, "scan", location, archive]) as process:
-            try:
-                process.wait(rng.uniform(0.3, 1) + 0.15 * kills)
-                break
-            except subprocess.TimeoutExpired:
-                process.kill()
+    kills = durability.kill_scan_until_done(location, archive, random.Random(0))
     with Gallery(location) as gallery:
         assert kills and len({face.path for face in gallery.faces()}) == len(gallery.faces()) == 142
         assert len([group for group in gallery.groups() if group.size >= 4]) == 13
@@ -199,5 +192,7 @@ def test_two_scans_of_one_postgresql_gallery_share_the_work(postgres_url, archiv
     scans = [subprocess.Popen(command, stdout=subprocess.PIPE, text=True) for _ in range(2)]
     done = [lines(subprocess.CompletedProcess((), 0, scan.communicate()[0]))[0] for scan in scans]
     files = sum(len(names) for *_, names in os.walk(archive))
-    assert min(each["read"] for each in done) > 20 and not any(each["known"] for each in done)
-    assert sum(each["read"] for each in done) == files <= done[0]["faces"] < files + 3
+    assert min(each["read"] for each in done) > 20
+    pictures = len({path.read_bytes() for path in archive.rglob("*.jpg")})  # CFP has some twice.
+    assert sum(each["read"] + each["known"] for each in done) == files
+    assert sum(each["read"] for each in done) == pictures <= done[0]["faces"] < pictures + 3

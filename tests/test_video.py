@@ -1,3 +1,6 @@
+import collections
+from pathlib import Path
+
 import av
 import numpy as np
 import pytest
@@ -150,6 +153,21 @@ def test_real_footage_gives_one_track_for_each_person(london_gallery, shared, cl
     tracks = lines(run("track", london_gallery, shared / f"data/clips/{clip}.gif", "--json"))
     assert [track["match"] for track in tracks] == [None] * people
     assert all(len(track["boxes"]) > 15 and len(track["boxes"][0]) == 5 for track in tracks)
+
+
+def test_scan_follows_gifs_too_and_takes_no_back_of_a_head(shared, tmp_path):
+    with sideface.Gallery(tmp_path / "g.db") as gallery:
+        gallery.scan(shared / "data/clips")
+        faces = gallery.faces()
+    counts = collections.Counter(Path(face.path).name[:4] for face in faces)
+    assert counts == {"clas": 4, "face": 2, "head": 1} and all(f.end > f.start + 1 for f in faces)
+
+
+def test_a_masked_stranger_keeps_a_track(london_gallery, london, tmp_path):
+    masked = np.array(Image.open(london("144")).resize((320, 320)))
+    masked[168:250, 108:215] = (150, 200, 230)
+    clip = clips.write(tmp_path / "clip.mp4", ((n / 10, masked) for n in range(8)))
+    assert [track.match for track in tracks_of(london_gallery, clip)] == [None]
 
 
 def test_a_sideways_clip_without_a_tag(london_gallery, london, tmp_path):

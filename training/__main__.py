@@ -13,7 +13,7 @@ from collections.abc import Callable
 import cv2
 
 from sideface.core.parallel import worker_count
-from training import engines, stamps
+from training import demo, engines, stamps
 from training.landmark_crops import Crops
 from training.landmark_labels import backs_of_heads, heads, scenes
 from training.people import FOLDS, held_out, weights_folder
@@ -61,4 +61,7 @@ if __name__ == "__main__":
     asked = parser.parse_args().folds
     if stale := _stale(asked, stamps.LANDMARKER):
         train_landmarkers(stale)
-    _side_by_side(engines.train_both, _stale(asked, stamps.ENGINES), "spawn")
+    stale = _stale(asked, stamps.ENGINES)
+    _side_by_side(engines.train_both, stale, "spawn")
+    if "all" in stale or ("all" in asked and not demo.MODEL.exists()):
+        demo.train()

@@ -9,18 +9,22 @@ from pathlib import Path
 import numpy as np
 
 from sideface.core.arrays import Matrix
+from sideface.core.defaults import DEFAULT_FPIR
 from sideface.core.parallel import ordered_map
 from sideface.core.pictures import Pixels
 from sideface.media.photos import Photo
+from sideface.networks.backend import openvino
 from sideface.networks.quantise import pointwise_convolutions
-from sideface.networks.runtime import openvino
 from sideface.paper.descriptor import TUNED
 from sideface.recognition.bridge import plain_bridge
 from sideface.recognition.engine import Engine
+from sideface.recognition.loading import BUILT_IN
 from sideface.recognition.model_file import Model, person_digest, photo_marks
 from sideface.recognition.network_describer import SFace
 from sideface.recognition.paper_describer import Paper
-from sideface.research.datasets.dataset import QUARTER, Sample
+from sideface.research.datasets.dataset import PROFILE, QUARTER, Sample
+from sideface.research.evaluation.outcomes import ask
+from sideface.research.evaluation.splits import Subjects
 from sideface.research.learning.bridges import Views
 from sideface.research.learning.observations import Observation, observe
 from sideface.research.learning.populations import with_population
@@ -29,13 +33,7 @@ from sideface.research.learning.thresholds import cross_fitted, measure
 from training import spoil, stamps
 from training.people import Shot, fairface, held_out, shots, weights_folder
 
-NOTES = {
-    "sface": "",
-    "paper": (
-        "The paper engine is weak: it seldom puts the right person first outside a studio that it "
-        "was fitted on, and gives few names."
-    ),
-}
+Trials = Sequence[tuple[Engine, Sequence[Observation]]]
 
 _POSED_WEIGHT = 3  # The few sharp, posed photos stand for many that FairFace lacks.
 
@@ -47,7 +45,7 @@ def samples_of(photos: Sequence[Shot]) -> list[Sample]:
 
 def train_both(fold: str) -> None:
     folder = weights_folder(fold)
-    for name in NOTES:
+    for name in BUILT_IN:
         model = train(name, fold, folder)
         (folder / f"{name}.safetensors").write_bytes(model.to_bytes())
         print(f"Fold {fold}: {name} is fitted", flush=True)
@@ -83,16 +81,38 @@ def train(name: str, fold: str, folder: Path) -> Model:
         return with_population(bridged, [*sharp, *crowd], weights)
 
     # Once each face has paid its level, CFP's strangers score higher than any group of FairFace's.
-    trials = (
-        (inner, [one for one in test if one.person.startswith("cfp")])
-        for inner, test in cross_fitted(observed, learn)
+    inner = list(cross_fitted(observed, learn))
+    trials = [(own, _of_set(test, "cfp")) for own, test in inner]
+    note = (
+        ""
+        if name == "sface"
+        else _weakness(trials, [(own, _of_set(test, "london")) for own, test in inner])
     )
     digests = [each for s in observed for each in (s.digest, person_digest(*s.person.split("-")))]
     marks = np.unique(photo_marks(digests))
+    return learn(observed).adapted(calibration=measure(trials), fitted_on=marks, note=note).model
+
+
+def _of_set(observed: Sequence[Observation], name: str) -> list[Observation]:
+    return [one for one in observed if one.person.startswith(name)]
+
+
+def _weakness(everyday: Trials, studio: Trials) -> str:
+    """What to tell the user of the paper engine, measured on people that its bridge has not
+    seen."""
+    told = []
+    for kind, trials in (("everyday", everyday), ("studio", studio)):
+        outcomes = []
+        for engine, test in (trial for trial in trials if trial[1]):
+            subjects = Subjects.of(test, None, one_pair_each=False)
+            split = subjects.split("", subjects.tested)
+            asked = ask(engine, split, DEFAULT_FPIR, as_strangers=False)
+            outcomes += [outcome for outcome in asked if outcome.probe.pose == PROFILE]
+        if outcomes:
+            share, size = np.mean([(o.rank == 1, len(o.gallery)) for o in outcomes], axis=0)
+            told.append(f"1 {kind} profile in {1 / share:.0f} among {size:.0f} people")
     return (
-        learn(observed)
-        .adapted(calibration=measure(trials), fitted_on=marks, note=NOTES[name])
-        .model
+        f"The paper engine is weak: it puts the right person first for about {', and '.join(told)}."
     )
 
 
@@ -111,7 +131,7 @@ def _copies(
         crop = describer.alignment.crop(
             Photo(one.sample.path).picture(), one.found.face, number % 4
         )
-        descriptors = describer.describe_crop(spoilt(crop, rng))[None].astype(np.float16)
+        descriptors = describer.describe_crops([spoilt(crop, rng)]).astype(np.float16)
         return dataclasses.replace(
             one, described=dataclasses.replace(one.found, descriptors=descriptors)
         )
@@ -125,7 +145,7 @@ def value_ranges(
     """The lowest and highest input of each channel of SFace's 1 × 1 convolutions."""
     describer, rng = SFace(), np.random.default_rng(0)
     locator = Engine("sface", Model(describer, plain_bridge(1)), folder).locator
-    network = describer.network.read((112, 112, 3))
+    network = describer.network.read((1, 112, 112, 3))
     inputs = [node.input_value(0) for node in pointwise_convolutions(network)]
     network.add_outputs(inputs)
     run = openvino().Core().compile_model(network, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})

@@ -29,7 +29,9 @@ if TYPE_CHECKING:
     from sideface.recognition.loading import load_engine as load_engine
     from sideface.recognition.verification import locate_faces as locate_faces
     from sideface.recognition.verification import verify as verify
+    from sideface.research.datasets.reading import read_dataset as read_dataset
     from sideface.research.evaluation.evaluate import evaluate as evaluate
+    from sideface.research.features import PaperFeatures as PaperFeatures
     from sideface.research.learning.calibrating import calibrate as calibrate
     from sideface.research.learning.fitting import fit as fit
 
@@ -41,11 +43,13 @@ _HOMES = {
     "Identification": "core.faces",
     "KernelCCA": "kcca.estimator",
     "ListedFace": "core.listed",
+    "PaperFeatures": "research.features",
     "calibrate": "research.learning.calibrating",
     "evaluate": "research.evaluation.evaluate",
     "fit": "research.learning.fitting",
     "load_engine": "recognition.loading",
     "locate_faces": "recognition.verification",
+    "read_dataset": "research.datasets.reading",
     "read_sources": "media.sources",
     "track": "library.tracking",
     "verify": "recognition.verification",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import signal
 import sys
@@ -25,6 +26,7 @@ def _stop(number: int, _frame: object) -> None:
 
 def main() -> None:
     status = 0
+    gc.set_threshold(50_000)  # Collecting after every 700 new objects costs a tenth of the start.
     for number in (signal.SIGINT, signal.SIGTERM):
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, _stop)

@@ -2,7 +2,7 @@
 
 import shlex
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Exit, Option
 
@@ -30,6 +30,10 @@ PairsOption = Annotated[
     Option(min=4, help="Test the first N people, on one frontal and one profile each."),
 ]
 FolderOption = Annotated[Path, Option("--out", metavar="DIR", help="The folder for the results.")]
+
+
+def _own(what: str) -> Any:
+    return Option(metavar="[NAME=]FILE", help=f"Your own method's {what}. May be repeated.")
 
 
 def demo(out: FolderOption = Path("demo")) -> None:
@@ -134,8 +138,15 @@ def calibrate(
 
 def evaluate(
     dataset: DatasetArgument,
-    protocol: Annotated[str, Option(help="closed, open, loolp or verification.")] = "closed",
-    engine: EngineOption = None,
+    protocol: Annotated[
+        str, Option(help="closed, open, loolp, verification or grouping.")
+    ] = "closed",
+    engine: Annotated[
+        list[str] | None,
+        Option(
+            metavar="[NAME=]ENGINE", help="sface (the default), paper or a file. May be repeated."
+        ),
+    ] = None,
     pairs: PairsOption = None,
     folds: Annotated[int | None, Option(min=2, help="Of people; 3, or 2 for a small set.")] = None,
     refit: Annotated[
@@ -147,23 +158,27 @@ def evaluate(
     ] = None,
     fpir: FpirOption = DEFAULT_FPIR,
     set_landmarks: SetLandmarksOption = False,
-    embeddings: Annotated[
-        Path | None, Option(metavar="CSV", help="Your method's vectors: photo, then numbers.")
-    ] = None,
-    scores: Annotated[
-        Path | None, Option(metavar="CSV", help="Your method's scores: probe, gallery, score.")
-    ] = None,
+    embeddings: Annotated[list[str] | None, _own("vectors, compared by cosine")] = None,
+    scores: Annotated[list[str] | None, _own("scores; higher is more alike")] = None,
+    distances: Annotated[list[str] | None, _own("distances; lower is more alike")] = None,
+    groups: Annotated[list[str] | None, _own("groups, for the grouping protocol")] = None,
     out: Annotated[
         Path | None, Option(metavar="DIR", help="Write the report, the splits and all scores.")
     ] = None,
     as_json: OneJsonOption = False,
 ) -> None:
-    """Measure an engine on a data set, with a shuffled-pairs control."""
+    """Measure and compare methods on a data set, with a shuffled-pairs control."""
     from sideface.research.evaluation.evaluation_report import sections_of, write_evaluation
+    from sideface.research.evaluation.methods import named
     from sideface.research.evaluation.report import check_folder
 
     if out:
-        check_folder(out, [dataset, *filter(None, (embeddings, scores))])
+        files = (
+            Path(file)
+            for each in (embeddings, scores, distances, groups)
+            for _, file in named(each)
+        )
+        check_folder(out, [dataset, *files])
     result = sideface.evaluate(
         dataset,
         engine,
@@ -175,16 +190,19 @@ def evaluate(
         landmarks=set_landmarks,
         embeddings=embeddings,
         scores=scores,
+        distances=distances,
+        groups=groups,
         progress=progress,
     )
+    report = write_evaluation(out, result) if out else None  # First, as `head` may stop us.
     if as_json:
         print_json(result.summary)
     else:
         _print_sections(sections_of(result))
     for note in result.summary["notes"]:
         say(note)
-    if out:
-        say(f"Report: {write_evaluation(out, result)}")
+    if report:
+        say(f"Report: {report}")
     raise Exit(_report_unreadable(result.unreadable))
 
 
@@ -196,18 +214,19 @@ def study(
     set_landmarks: SetLandmarksOption = False,
     as_json: OneJsonOption = False,
 ) -> None:
-    """Make every table and figure of the paper. Run it again to resume."""
+    """Make every table and plot of the paper's results. Run it again to resume."""
     from sideface.research.evaluation.study import run_study
     from sideface.research.evaluation.study_report import sections_of, write_study
 
     result = run_study(
         dataset, out, pairs=pairs, grid=grid, landmarks=set_landmarks, progress=progress
     )
+    report = write_study(out, result)
     if as_json:
         print_json(result.summary)
     else:
         _print_sections(sections_of(result))
-    say(f"Report: {write_study(out, result)}")
+    say(f"Report: {report}")
     raise Exit(_report_unreadable(result.unreadable))
 
 

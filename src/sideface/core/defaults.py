@@ -5,3 +5,6 @@ DEFAULT_FPIR = 0.01
 
 DEFAULT_TOP = 5
 """How many candidates are given for a face."""
+
+SEED = 0
+"""Of all that an evaluation draws: resampled people, shuffled pairs, pairs to verify."""

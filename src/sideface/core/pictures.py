@@ -59,7 +59,8 @@ class Picture:
 
     def level(self, k: int) -> Pixels:
         if k not in self._levels:
-            if not any(held < k for held in self._levels):
+            # A turned view of a large photo would be copied whole to be halved.
+            if not any(held < k and own.flags.c_contiguous for held, own in self._levels.items()):
                 held, self._levels[held] = self._decode(k)
             for finer in range(max(held for held in self._levels if held <= k), k):
                 pixels = self._levels[finer]
@@ -81,7 +82,16 @@ class Picture:
         k = self.level_for(to_picture.scale * 2 / _WARP_SHRINK)
         turn = to_picture.turn / 2**k
         shift = (to_picture.shift + 0.5 + 0.5j) / 2**k - 0.5 - 0.5j
+        pixels = self.level(k)
+        if not pixels.flags.c_contiguous:  # OpenCV would copy all of it.
+            corners = turn * np.array([0, width, 1j * height, complex(width, height)]) + shift
+            left, top = (
+                int(np.clip(ends.min() - 2, 0, side - 1))
+                for ends, side in ((corners.real, pixels.shape[1]), (corners.imag, len(pixels)))
+            )
+            right, bottom = (max(int(ends.max()) + 3, 1) for ends in (corners.real, corners.imag))
+            pixels, shift = pixels[top:bottom, left:right], shift - complex(left, top)
         matrix = np.array([[turn.real, -turn.imag, shift.real], [turn.imag, turn.real, shift.imag]])
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        crop = cv2.warpAffine(self.level(k), matrix, (width, height), None, flags, border)
+        crop = cv2.warpAffine(pixels, matrix, (width, height), None, flags, border)
         return np.asarray(crop, np.uint8)

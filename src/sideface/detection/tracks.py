@@ -33,6 +33,8 @@ _PIXELS, _OF_ITSELF = (16, 30), (0.4, 0.75)
 _LONGEST_GAP = 1.0  # seconds
 _REACH, _SPEED = 1.0, 8.0  # face units; and more of them for each second unseen
 _CUT = 22.0  # mean change in a thumbnail's levels
+_LEAST_FRAMES = 4
+_SURE, _BARE = 0.99, 0.3  # the landmarker's confidence, and the share that it takes for covered
 _RECENT = 4
 _BEST_PER_POSE = 4
 _DEGREES_PER_POSE = 36
@@ -64,13 +66,14 @@ class Tracklet:
     """A track in the making. Only its boxes grow with its length: five numbers a frame."""
 
     def __init__(self, time: float, face: DescribedFace) -> None:
-        self.start, self.boxes = time, array.array("f")
+        self.start, self.boxes, self._was_plain = time, array.array("f"), False
         self.recent: collections.deque[DescribedFace] = collections.deque(maxlen=_RECENT)
         self._best: dict[int, list[tuple[bool, float, float, DescribedFace]]] = {}
         self.add(time, face)
 
     def add(self, time: float, face: DescribedFace) -> None:
         self.end, self.last = time, face.face
+        self._was_plain |= face.face.confidence >= _SURE or face.face.covered < _BARE
         self.boxes.extend((time, *face.face.box))
         if not face.flaw or all(earlier.flaw for earlier in self.recent):
             self.recent.append(face)
@@ -83,8 +86,10 @@ class Tracklet:
         """Its best faces at each pose as one; flawed ones only if there are no others."""
 
     @property
-    def frames(self) -> int:
-        return len(self.boxes) // 5
+    def is_a_face(self) -> bool:
+        """Not a flicker, nor a head that is turned away: its ear and hair look to the landmarker
+        like a doubtful face that is half covered."""
+        return len(self.boxes) >= 5 * _LEAST_FRAMES and self._was_plain
 
     @property
     def best(self) -> tuple[float, DescribedFace]:

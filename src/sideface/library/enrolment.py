@@ -90,7 +90,7 @@ class Enroller:
             session.create()
         self._session, self._store, self._dry_run = session, session.store, dry_run
         self._engine = session.engine if dry_run else session.ready()
-        self._engine.prepare()
+        self._engine.prepare(every_variant=True)
         self._guarded = self._engine.tells_people_apart and not allow_mixed
         self._exists = self._comparable = session.database.exists()
         if self._exists:

@@ -16,8 +16,6 @@ from sideface.recognition.engine import PROBE_VARIANTS, Engine
 
 STEP = 0.1
 """Seconds between the frames that are looked at."""
-LEAST_FRAMES = 4
-"""An unknown face in fewer is more often a flicker, or a head that is turned away."""
 
 
 def follow(

@@ -17,6 +17,7 @@ from sideface.library.clusters import Cluster, as_face
 from sideface.library.grouping import least_product, mutual_scores
 from sideface.library.session import Session
 from sideface.recognition.matcher import Matcher
+from sideface.recognition.roster import roughly_enrolled
 from sideface.storage.group_index import GroupIndex
 from sideface.storage.groups import Member
 
@@ -80,16 +81,16 @@ def alike_groups(session: Session, group: int | None, most: int) -> list[AlikeGr
     with session.reading(guesser.engine):
         index, calibration = guesser.index(), guesser.scorer.calibration
         largest = store.listing.largest_groups(False, False, range(2, 2**31), 0, _MOST_COMPARED)[1]
-        asked = list(clusters.load(store, [group] if group else [g.id for g in largest]).values())
+        asked = [key for key in ([group] if group else [g.id for g in largest]) if key in index]
         if not asked:
             return []
         among = max(len(index) if group else len(largest), 1)
         threshold = functools.partial(guesser.threshold, _FALSE_OFFERS, max(among, 30))
-        vectors = guesser.scorer.enrolled_vectors([each.face for each in asked])
+        vectors = roughly_enrolled(index.vectors(asked))  # Their faces would take long to read.
         floor = least_product(calibration, threshold)
         hits = index.search(vectors, floor, most + 1, range(1 if group else 2, 2**31))
         order = np.argsort(-calibration.standardise(hits.products, hits.turns)).tolist()
-        ends = ((asked[hits.queries[i]].key, int(hits.keys[i])) for i in order)
+        ends = ((asked[hits.queries[i]], int(hits.keys[i])) for i in order)
         keys = list({frozenset(pair): pair for pair in ends if pair[0] != pair[1]}.values())
         parted = store.groups.parted()
         keys = [pair for pair in keys if frozenset(pair) not in parted]
@@ -97,7 +98,8 @@ def alike_groups(session: Session, group: int | None, most: int) -> list[AlikeGr
         keys = [
             (a, b)
             for a, b in keys
-            if b in about and not (about[b].aside or (about[a].person and about[b].person))
+            if {a, b} <= about.keys()
+            and not (about[b].aside or (about[a].person and about[b].person))
         ][: 2 * most]
         loaded = clusters.load(store, sorted({key for pair in keys for key in pair}))
         about = {g.id: g for g in store.listing.with_samples([about[key] for key in loaded])}

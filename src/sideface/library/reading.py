@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import importlib.util
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -17,7 +18,7 @@ from sideface.detection.tagged import face_in
 from sideface.library.session import Session
 from sideface.media import tags
 from sideface.media.kinds import is_video, start_of
-from sideface.media.photos import Photo, within_memory
+from sideface.media.photos import Photo, is_footage, within_memory
 from sideface.recognition.engine import PROBE_VARIANTS, Engine
 from sideface.storage.faces import StoredFace
 
@@ -50,7 +51,11 @@ def stamp_of(path: str) -> str:
 
 
 def is_clip(path: str) -> bool:
-    return is_video(path, start_of(path))
+    """Without the `video` extra, a GIF that is footage counts by its first frame."""
+    start = start_of(path)
+    if start.startswith(b"GIF8") and importlib.util.find_spec("av"):
+        return is_footage(path)
+    return is_video(path, start)
 
 
 def box_of(face: StoredFace) -> tags.Box:
@@ -159,7 +164,7 @@ class Reader:
         return dataclasses.replace(described, crop=Crop.small(picture, face), descriptors=None)
 
     def _clip(self, reading: Reading) -> None:
-        from sideface.library.following import LEAST_FRAMES, follow, span_of
+        from sideface.library.following import follow, span_of
         from sideface.media.clips import Video, media_of
 
         reading.media = media_of(reading.path)
@@ -170,7 +175,7 @@ class Reader:
             for each in follow(self._engine, video, crops=True):
                 evidence, best = each.evidence, each.best[1]
                 # A clip of one or two frames may still show a face well.
-                if each.frames >= LEAST_FRAMES or (not best.flaw and video.end < 0.5):
+                if each.is_a_face or (not best.flaw and video.end < 0.5):
                     whole = dataclasses.replace(best, template=evidence.template, descriptors=None)
                     reading.faces.append((whole, span_of(each, video)))
         reading.faces.sort(key=lambda pair: pair[1] or ())

@@ -13,7 +13,7 @@ from sideface.core.faces import Candidate
 from sideface.core.progress import Progress, silent
 from sideface.core.values import Value
 from sideface.detection.tracks import Tracklet
-from sideface.library.following import LEAST_FRAMES, STEP, follow
+from sideface.library.following import STEP, follow
 from sideface.library.gallery import Gallery
 from sideface.media.clips import Video
 from sideface.media.folders import PathLike
@@ -54,8 +54,8 @@ def track(
     engine, matcher = gallery.matcher(top=top, fpir=fpir)
     engine.prepare()
     with Video(video) as source:
-        judged = (_judged(matcher, each) for each in follow(engine, source, progress))
-        found = [each for each in judged if each.match or len(each.boxes) >= LEAST_FRAMES]
+        judged = ((_judged(matcher, t), t.is_a_face) for t in follow(engine, source, progress))
+        found = [each for each, is_a_face in judged if each.match or is_a_face]
     found.sort(key=lambda each: (each.start, each.boxes[0, 1]))
     numbered = [
         dataclasses.replace(each, track=number, end=round(min(each.end, source.end), 3))

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, UnidentifiedImageError
 
 from sideface.core.errors import OutOfMemoryError, PhotoError
 from sideface.core.media import Media
@@ -34,7 +34,19 @@ MAX_PAGES = 2_000
 # Only these decoders ever see a user's file; Pillow would hand PostScript to Ghostscript.
 _FORMATS = ("JPEG", "PNG", "GIF", "BMP", "PPM", "TIFF", "WEBP", "AVIF")
 _KNOWN = "JPEG, PNG, TIFF, HEIC, WebP, AVIF, JPEG XL, GIF, BMP, PPM and camera raw files"
-_STRIP_PIXELS, _LARGE_PIXELS = 2**20, 20_000_000
+_LEAST_FOOTAGE = 10  # frames
+_STRIP_PIXELS, _LEAN_PIXELS, _LARGE_PIXELS = 2**20, 8_000_000, 20_000_000
+# For each EXIF orientation, Pillow's way upright; and the directions of the rows and the columns
+# then, once those of 5 to 8 are swapped.
+_TURNS = {
+    2: (Image.Transpose.FLIP_LEFT_RIGHT, 1, -1),
+    3: (Image.Transpose.ROTATE_180, -1, -1),
+    4: (Image.Transpose.FLIP_TOP_BOTTOM, -1, 1),
+    5: (Image.Transpose.TRANSPOSE, 1, 1),
+    6: (Image.Transpose.ROTATE_270, 1, -1),
+    7: (Image.Transpose.TRANSVERSE, -1, -1),
+    8: (Image.Transpose.ROTATE_90, -1, 1),
+}
 
 # Pillow's own guard would stop short of MAX_PIXELS, and broken EXIF is no reason to warn.
 if Image.MAX_IMAGE_PIXELS is not None:
@@ -161,6 +173,13 @@ class Photo:
         raise PhotoError(f"it has no page {page}")
 
 
+def is_footage(gif: str) -> bool:
+    """Whether it has the frames of a clip, and is no still or short slide show."""
+    with contextlib.suppress(PhotoError), _decoding(), Image.open(gif, formats=["GIF"]) as image:
+        return getattr(image, "n_frames", 1) >= _LEAST_FOOTAGE
+    return False
+
+
 def _read(path: Path) -> bytes:
     try:
         status = path.stat()
@@ -280,35 +299,47 @@ def _without_metadata(jpeg: bytes) -> Iterator[memoryview]:
 def _jpeg(header: Image.Image, data: bytes) -> Picture:
     """A JPEG's decoder can itself halve the picture up to three times, at far less cost."""
     width, height = header.size
-    unused = [header]
-    if (
-        data.find(b"\xff\xda", data.rfind(unpacking.JPEG_END) + 1) >= 0
-    ):  # No end follows the last scan.
-        data, unused = unpacking.ended(data), []
+    unused, orientation = [header], _orientation(header)
+    is_colour = header.mode == "RGB"
+    lacks_end = data.find(b"\xff\xda", data.rfind(unpacking.JPEG_END) + 1) >= 0
+    if lacks_end:
+        data = unpacking.ended(data)
+        unused = [_open(data)]
 
     def decode(level: int) -> tuple[int, Pixels]:
         with _decoding():
+            if not unused and is_colour and width * height >> 2 * level > _LEAN_PIXELS:
+                return level, _lean_jpeg(data, width >> level, height >> level, orientation)
             image = unused.pop() if unused else _open(data)
             level = min(level, 3)
             drafted = image.draft(None, (width >> level, height >> level))
             level = round(np.log2(width / drafted[1][2])) if drafted else 0
             return level, _upright_rgb(image)
 
-    on_its_side = _orientation(header) in (5, 6, 7, 8)
+    on_its_side = orientation in (5, 6, 7, 8)
     return Picture(*((height, width) if on_its_side else (width, height)), decode)
+
+
+def _lean_jpeg(data: bytes, width: int, height: int, orientation: int) -> Pixels:
+    """In a third of the memory that Pillow takes: no copy is made, not even to turn
+    it. Pillow has been through the file before, and has refused it if it is damaged."""
+    import simplejpeg
+
+    if width * height > _LARGE_PIXELS:
+        take_turns()
+    pixels: Pixels = simplejpeg.decode_jpeg(data, min_width=width, min_height=height, strict=False)
+    if orientation not in _TURNS:
+        return pixels
+    _, rows, columns = _TURNS[orientation]
+    return (pixels.swapaxes(0, 1) if orientation > 4 else pixels)[::rows, ::columns]
 
 
 def _upright_rgb(image: Image.Image) -> Pixels:
     if image.width * image.height > _LARGE_PIXELS:
         take_turns()
     image.load()
-    if _orientation(image) in range(2, 9):
-        bare = image.copy()
-        bare.info = {key: image.info[key] for key in ("transparency",) if key in image.info}
-        # Only the orientation is passed on, since Pillow fails on writing some cameras' tags back.
-        bare.getexif().clear()
-        bare.getexif()[ExifTags.Base.Orientation] = _orientation(image)
-        image = ImageOps.exif_transpose(bare)
+    if (orientation := _orientation(image)) in _TURNS:
+        image = image.transpose(_TURNS[orientation][0])
     if image.mode.startswith(("I", "F")):
         image = Image.fromarray(_eight_bits(np.asarray(image)))
     if image.has_transparency_data:

@@ -10,7 +10,7 @@ import os
 import re
 import unicodedata
 from _csv import Reader
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -38,6 +38,7 @@ class Row:
     separator: str
     line: int
     cells: dict[str, str]
+    columns: Sequence[str]
 
     def fail(self, problem: str) -> DataError:
         return DataError(f"{self.table}, line {self.line}: {problem}")
@@ -91,7 +92,9 @@ def read_table(
             if done - first > 1 or done == len(lines):
                 _check_quotes(path, lines[first:done], first + 1, separator)
             cells = [cell.strip() for cell in raw]
-            row = Row(path, separator, reader.line_num, dict(zip(header, cells, strict=False)))
+            row = Row(
+                path, separator, reader.line_num, dict(zip(header, cells, strict=False)), header
+            )
             if any(cells[len(header) :]):
                 raise row.fail(
                     f"more cells than the header has; put quotes around a cell with {separator!r}"

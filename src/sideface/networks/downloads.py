@@ -12,7 +12,8 @@ from pathlib import Path
 
 from sideface.core.errors import ModelError
 from sideface.core.progress import Progress, silent
-from sideface.networks.runtime import cache_folder, file_digest
+from sideface.networks.cache import cache_folder
+from sideface.networks.runtime import file_digest
 
 _HUB = "https://huggingface.co"
 # GitHub gives the files that a repository keeps in Git LFS from this host.

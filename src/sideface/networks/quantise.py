@@ -28,8 +28,12 @@ def pointwise_convolutions(model: Any) -> list[Any]:
     return [node for node in convolutions if list(node.input(1).get_shape())[2:] == [1, 1]]
 
 
-def quantise(model: Any, ranges: Sequence[Matrix]) -> None:
-    """`ranges[i]` holds the lowest and highest input of each channel of convolution i."""
+def quantise(model: Any, ranges: Sequence[Matrix], *, without_vnni: bool = False) -> None:
+    """`ranges[i]` holds the lowest and highest input of each channel of convolution i.
+
+    Without VNNI, the products of each two neighbouring channels are first added in 16 bits, and
+    saturate there. Two such weights are then kept to a sum of 128, which 255 cannot overflow.
+    """
     from openvino import opset13 as ops
 
     def constant(values: Any, *shape: int) -> Any:
@@ -44,6 +48,9 @@ def quantise(model: Any, ranges: Sequence[Matrix]) -> None:
 
         weights = node.input_value(1).get_node().get_data()[:, :, 0, 0] * step
         top = np.abs(weights).max(axis=1, keepdims=True) + 1e-12
+        if without_vnni:
+            pairs = np.abs(weights[:, ::2] + weights[:, 1::2])
+            top = np.maximum(top, pairs.max(axis=1, keepdims=True))
         weights = np.round(weights / top * 127) * top / 127
         bounds = [constant(sign * top, -1, 1, 1, 1) for sign in (-1, 1, -1, 1)]
         rounded = ops.fake_quantize(constant(weights, *weights.shape, 1, 1), *bounds, 255)

@@ -1,18 +1,13 @@
-"""Run ONNX networks with OpenVINO: one thread for each call, and no telemetry."""
+"""Run ONNX networks, with one thread for each call."""
 
 from __future__ import annotations
 
 import contextlib
-import functools
 import hashlib
 import math
 import os
-import platform
 import re
-import sys
-import tempfile
 import threading
-import zlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -20,48 +15,22 @@ from typing import Any
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from platformdirs import user_cache_path
 
-from sideface.core.arrays import Matrix
+from sideface.core.arrays import Matrix, unit
 from sideface.core.errors import ModelError
 from sideface.core.pictures import Pixels
 from sideface.core.version import VERSION
+from sideface.networks import cache
+from sideface.networks.backend import Arithmetic, core, first_use, openvino
 from sideface.networks.quantise import quantise
 
 Output = NDArray[np.float32]
+Shape = tuple[int, ...]
+"""Pictures, rows, columns and channels."""
 
 _Copy = tuple[Any, Pixels, list[Output]]
 
-_CONVERTER = "openvino.tools.ovc"
-_first_use = threading.Lock()
-
-
-def cache_folder() -> Path:
-    """Where compiled networks are kept. It holds nothing about any person."""
-    return Path(os.environ.get("SIDEFACE_CACHE") or user_cache_path("sideface", appauthor=False))
-
-
-def openvino() -> Any:
-    """Import OpenVINO without its model converter, which reports usage as soon as it is loaded."""
-    with _first_use:
-        if "openvino" not in sys.modules:
-            sys.modules[_CONVERTER] = None  # type: ignore[assignment]
-            try:
-                import openvino as _  # noqa: F401
-            finally:
-                del sys.modules[_CONVERTER]
-    return sys.modules["openvino"]
-
-
-def _core() -> Any:
-    module = openvino()
-    with _first_use:
-        return _one_core(module)
-
-
-@functools.cache
-def _one_core(module: Any) -> Any:
-    return module.Core()
+_TRIALS, _HOLDS = 4, 0.999  # pictures, and the least cosine to the exact output
 
 
 def file_digest(path: Path) -> str:
@@ -85,8 +54,8 @@ class Network:
 
     Its first input gets (pixel - mean) / scale, channels first, in BGR order if `bgr`. With
     `exact`, it stays in float32 on a processor that has bfloat16. `taps` names inner tensors to
-    give after the network's own outputs. With the `ranges` of its values, it also uses 8-bit
-    integers wherever it uses bfloat16.
+    give after the network's own outputs. With the `ranges` of its values, it uses 8-bit integers
+    where they are faster.
     """
 
     def __init__(
@@ -103,30 +72,39 @@ class Network:
     ) -> None:
         self.path, self.digest = path, digest
         self._edits = (mean, scale, taps)
-        self._bgr, self._exact, self._ranges = bgr, exact, ranges
-        self._idle: dict[tuple[int, ...], list[_Copy]] = {}
+        self._bgr, self._exact, self._ranges, self._takes_batches = bgr, exact, ranges, True
+        self._idle: dict[Shape, list[_Copy]] = {}
         self._loading: threading.Thread | None = None
 
     def __call__(self, picture: Pixels) -> list[Output]:
         """The outputs for one picture, each without its batch axis."""
+        return self.each([picture])[0]
+
+    def each(self, pictures: Sequence[Pixels]) -> list[list[Output]]:
+        """As one batch, in which the weights are fetched from memory only once."""
+        if len(pictures) > 1 and not self._takes_batches:
+            return [self(picture) for picture in pictures]
         # Each concurrent caller gets a compiled copy of its own. OpenVINO's streams would share
         # one, but they corrupt block-quantised weights such as SFace's (seen in 2026.5).
-        idle = self._idle.setdefault(picture.shape, [])
+        shape = (len(pictures), *pictures[0].shape)
+        idle = self._idle.setdefault(shape, [])
         if self._loading and not idle:
             self._loading.join()
         try:
             copy = idle.pop()
         except IndexError:
-            copy = self._new_copy(picture.shape)
-        request, pixels, outputs = copy
-        pixels[0] = cv2.cvtColor(picture, cv2.COLOR_RGB2BGR) if self._bgr else picture
-        request.infer(share_outputs=True)
-        results = [np.array(output[0], np.float32) for output in outputs]
+            copy = self._new_copy(shape)
+        results = self._run(copy, pictures)
         idle.append(copy)
         return results
 
-    def load_ahead(self, shape: tuple[int, ...]) -> None:
+    @property
+    def arithmetic(self) -> Arithmetic:
+        return Arithmetic.here(exact=self._exact)
+
+    def load_ahead(self, shape: Shape) -> None:
         """Start loading a copy while the caller does other things. Any error shows on first use."""
+        shape = shape if self._takes_batches else (1, *shape[1:])
 
         def load() -> None:
             with contextlib.suppress(ModelError):
@@ -137,70 +115,36 @@ class Network:
             self._loading = threading.Thread(target=load)
             self._loading.start()
 
-    def _new_copy(self, shape: tuple[int, ...]) -> _Copy:
-        request = self._load_or_compile(shape).create_infer_request()
-        # OpenVINO deadlocks if two threads ask for their first NumPy view at the same time.
-        with _first_use:
-            outputs = [tensor.data for tensor in request.output_tensors]
-            return request, request.get_input_tensor().data, outputs
+    def checked(self, side: int) -> Network:
+        """An unknown network may drift in bfloat16, or be written for one picture at a time. So it
+        gets each of the two only if its first output holds on some made-up pictures."""
+        recipe = ("trial", self._recipe((side,)))
+        if (verdict := cache.recall(recipe)) is None:
+            rng = np.random.default_rng(0)
+            blobs = (rng.integers(0, 256, (4 << n, 4 << n, 3), np.uint8) for n in range(_TRIALS))
+            pictures = [np.asarray(cv2.resize(blob, (side, side)), np.uint8) for blob in blobs]
 
-    def _load_or_compile(self, shape: tuple[int, ...]) -> Any:
-        core, (device, settings) = _core(), self.settings()
-        processor = core.get_property(device, "FULL_DEVICE_NAME")
-        ranges = self._ranges if _has_integers(settings) else ()
-        edits = (*self._edits, hashlib.sha256(b"".join(r.tobytes() for r in ranges)).hexdigest())
-        versions = (VERSION, openvino().__version__)
-        recipe = (self.digest, shape, edits, settings, processor, _isa_caps(), versions)
-        cached = cache_folder() / f"{hashlib.sha256(repr(recipe).encode()).hexdigest()[:32]}.blob"
-        try:
-            # OpenVINO would run damaged weights without a word.
-            data = cached.read_bytes()
-            if data[-4:] == zlib.crc32(memoryview(data)[:-4]).to_bytes(4):
-                return core.import_model(data[:-4], device, settings)
-        except (OSError, RuntimeError):
-            pass  # Not compiled yet, or the copy is damaged.
-        try:
-            model = self.read(shape)
-            if ranges:
-                quantise(model, ranges)
-            compiled = core.compile_model(model, device, settings)
-        except RuntimeError as error:
-            cause = str(error).strip().splitlines()[-1]
-            raise ModelError(f"{self.path} is not a network that can run here: {cause}") from error
-        try:
-            cached.parent.mkdir(parents=True, exist_ok=True)
-            with tempfile.NamedTemporaryFile(dir=cached.parent, delete=False) as file:
-                blob = compiled.export_model().getbuffer()
-                file.writelines((blob, zlib.crc32(blob).to_bytes(4)))
-            Path(file.name).replace(cached)
-        except OSError:
-            pass  # Without a cache the next start is only slower.
-        return compiled
+            def output(exact: bool, count: int) -> Matrix:
+                self._exact = exact
+                copy = self._new_copy((count, side, side, 3), is_kept=False)
+                runs = (self._run(copy, pictures[i : i + count]) for i in range(0, _TRIALS, count))
+                return unit(np.array([outputs[0].ravel() for run in runs for outputs in run]))
 
-    def settings(self) -> tuple[str, dict[str, str]]:
-        device = os.environ.get("SIDEFACE_DEVICE", "CPU").upper()
-        if device != "CPU":
-            if not any(name.startswith(device) for name in _core().available_devices):
-                found = ", ".join(_core().available_devices)
-                raise ModelError(
-                    f"SIDEFACE_DEVICE asks for {device}, but OpenVINO finds only {found}. "
-                    "Install the device's OpenCL driver, or unset SIDEFACE_DEVICE."
-                )
-            return device, {"INFERENCE_PRECISION_HINT": "f32"}
-        # OpenVINO reports the processor's abilities even where oneDNN is told not to use them.
-        wanted = not (self._exact or _isa_caps() or os.environ.get("SIDEFACE_PRECISION") == "f32")
-        fast = wanted and "BF16" in _core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
-        return device, {
-            "INFERENCE_PRECISION_HINT": "bf16" if fast else "f32",
-            "NUM_STREAMS": "1",
-            "INFERENCE_NUM_THREADS": "1",
-            "ENABLE_CPU_PINNING": "NO",
-        }
+            def holds(exact: bool, count: int) -> bool:
+                with contextlib.suppress(ModelError, RuntimeError, IndexError, ValueError):
+                    return bool(np.all(np.sum(output(exact, count) * truth, axis=1) > _HOLDS))
+                return False
 
-    def read(self, shape: tuple[int, ...]) -> Any:
+            has_choice, truth = self.arithmetic.floats != "f32", output(True, 1)
+            exact = not (has_choice and holds(False, 1))
+            cache.keep(recipe, verdict := bytes([exact, holds(exact, _TRIALS)]))
+        self._exact, self._takes_batches = map(bool, verdict)
+        return self
+
+    def read(self, shape: Shape) -> Any:
         ov = openvino()
         model = _read_model(self.path)
-        model.reshape([1, 3, shape[0], shape[1]])
+        model.reshape([shape[0], 3, shape[1], shape[2]])
         mean, scale, taps = self._edits
         model.add_outputs(list(taps))
         steps = ov.preprocess.PrePostProcessor(model)
@@ -211,15 +155,43 @@ class Network:
             convert.mean(np.resize(mean, 3).tolist()).scale(np.resize(scale, 3).tolist())
         return steps.build()
 
+    def _run(self, copy: _Copy, pictures: Sequence[Pixels]) -> list[list[Output]]:
+        request, pixels, outputs = copy
+        for i, picture in enumerate(pictures):
+            pixels[i] = cv2.cvtColor(picture, cv2.COLOR_RGB2BGR) if self._bgr else picture
+        request.infer(share_outputs=True)
+        return [[np.array(each[i], np.float32) for each in outputs] for i in range(len(pictures))]
 
-def _isa_caps() -> str:
-    return "".join(os.environ.get(f"{prefix}_MAX_CPU_ISA", "") for prefix in ("ONEDNN", "DNNL"))
+    def _new_copy(self, shape: Shape, is_kept: bool = True) -> _Copy:
+        request = self._load_or_compile(shape, is_kept).create_infer_request()
+        # OpenVINO deadlocks if two threads ask for their first NumPy view at the same time.
+        with first_use:
+            outputs = [tensor.data for tensor in request.output_tensors]
+            return request, request.get_input_tensor().data, outputs
 
+    def _recipe(self, shape: Shape) -> object:
+        arithmetic = self.arithmetic
+        processor = core().get_property(arithmetic.device, "FULL_DEVICE_NAME")
+        ranges = hashlib.sha256(b"".join(each.tobytes() for each in self._ranges)).hexdigest()
+        versions = (VERSION, openvino().__version__)
+        return self.digest, shape, self._edits, ranges, arithmetic, processor, versions
 
-def _has_integers(settings: dict[str, str]) -> bool:
-    """Every x86 processor with bfloat16 has VNNI. Without VNNI, sums of 8-bit products overflow."""
-    is_x86 = platform.machine().lower() in ("x86_64", "amd64")
-    return is_x86 and settings["INFERENCE_PRECISION_HINT"] == "bf16"
+    def _load_or_compile(self, shape: Shape, is_kept: bool) -> Any:
+        arithmetic, recipe = self.arithmetic, self._recipe(shape)
+        if data := cache.recall(recipe):
+            with contextlib.suppress(RuntimeError):
+                return core().import_model(data, arithmetic.device, arithmetic.settings)
+        try:
+            model = self.read(shape)
+            if self._ranges and arithmetic.integers:
+                quantise(model, self._ranges, without_vnni=arithmetic.may_lack_vnni)
+            compiled = core().compile_model(model, arithmetic.device, arithmetic.settings)
+        except RuntimeError as error:
+            cause = str(error).strip().splitlines()[-1]
+            raise ModelError(f"{self.path} is not a network that can run here: {cause}") from error
+        if is_kept:
+            cache.keep(recipe, compiled.export_model().getbuffer())
+        return compiled
 
 
 def inspect_network(path: Path) -> tuple[int, int, bool]:
@@ -250,7 +222,7 @@ def inspect_network(path: Path) -> tuple[int, int, bool]:
 
 
 def _read_model(path: Path) -> Any:
-    model = _core().read_model(path)
+    model = core().read_model(path)
     # Some exporters list the weights as inputs too.
     for weight in model.get_parameters()[1:]:
         model.remove_parameter(weight)

@@ -54,9 +54,10 @@ class Describer(msgspec.Struct, frozen=True, eq=False, dict=True, tag_field="kin
         """How much a bridge should treat the face as a profile, from 0 to 1."""
         return face.turn
 
-    def prepare(self) -> None:
-        """Fetch and check whatever it needs."""
+    def prepare(self, variants: int = 1) -> None:
+        """Fetch and check whatever it needs to describe so many variants at a time."""
 
-    def describe(self, picture: Picture, face: Face, variant: int = 0) -> Matrix:
-        """One row for the whole face, or one for each half, with NaN for a half out of sight."""
+    def describe(self, picture: Picture, face: Face, variants: Sequence[int] = (0,)) -> Matrix:
+        """For each variant, one row for the whole face; or one for each half, with NaN for a half
+        out of sight."""
         raise NotImplementedError

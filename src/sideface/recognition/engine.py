@@ -68,10 +68,10 @@ class Engine:
             return calibration.tails is not None and self.describer.capabilities.has_embedding
         return calibration.typical_match >= _CLEAR_MATCH
 
-    def prepare(self) -> None:
+    def prepare(self, *, every_variant: bool = False) -> None:
         """Fetch and check the weights now, so that their absence stops a batch before it starts."""
         _ = self.locator.detector
-        self.describer.prepare()
+        self.describer.prepare(self.describer.variants if every_variant else 1)
 
     def located(
         self, photo: Photo, landmarks: Landmarks | None = None
@@ -88,13 +88,11 @@ class Engine:
     ) -> DescribedFace:
         """From the mean of these variants of the face; by default, of all."""
         variants = range(self.describer.variants) if variants is None else variants
-        each = [
-            self.describer.describe(picture, face, v)
-            for v in variants
-            if v < self.describer.variants
-        ]
+        each = self.describer.describe(
+            picture, face, [v for v in variants if v < self.describer.variants]
+        )
         (template,) = self.templates([face], np.mean(each, axis=0)[None])
-        return DescribedFace(face, template, *assess(picture, face), descriptors=np.array(each))
+        return DescribedFace(face, template, *assess(picture, face), descriptors=each)
 
     def describe_crop(self, crop: Crop, face: Face) -> DescribedFace:
         """A face to be stored, so that its template can always be made again just as it is."""
@@ -127,7 +125,7 @@ class Engine:
             variants = range(1, min(PROBE_VARIANTS, self.describer.variants))
             each = [
                 *first.descriptors,
-                *(self.describer.describe(picture, face, v) for v in variants),
+                *(self.describer.describe(picture, face, variants) if variants else ()),
             ]
             return self.templates([face], np.mean(each, axis=0)[None])[0]
 

@@ -89,14 +89,23 @@ class NetworkDescriber(Describer, frozen=True, kw_only=True):
             [np.arange(end - _SFACE_CHANNELS if end > self.size else 0, end) for end in ends]
         )
 
-    def prepare(self) -> None:
-        self.network.load_ahead((self.side, self.side, 3))
+    def prepare(self, variants: int = 1) -> None:
+        self.network.load_ahead((variants, self.side, self.side, 3))
 
-    def describe(self, picture: Picture, face: Face, variant: int = 0) -> Matrix:
-        return self.describe_crop(self.alignment.crop(picture, face, variant, self.side))
+    def describe(self, picture: Picture, face: Face, variants: Sequence[int] = (0,)) -> Matrix:
+        return self.describe_crops(
+            [self.alignment.crop(picture, face, v, self.side) for v in variants]
+        )
 
-    def describe_crop(self, crop: Pixels) -> Matrix:
-        outputs = self.network(restored(crop))
+    def describe_crops(self, crops: Sequence[Pixels]) -> Matrix:
+        """Only a whole set of variants is a batch, as each size of batch is a network to hold."""
+        crops = [restored(crop) for crop in crops]
+        outputs = (
+            self.network.each(crops) if len(crops) == self.variants else map(self.network, crops)
+        )
+        return np.array([self._descriptor(each) for each in outputs])
+
+    def _descriptor(self, outputs: list[Output]) -> Matrix:
         embedding = outputs[0].ravel()
         length = float(np.linalg.norm(embedding))
         if not 0 < length < math.inf:
@@ -177,7 +186,5 @@ class OwnNetwork(NetworkDescriber, frozen=True, kw_only=True, tag="onnx"):
                 f"the network {path} is missing or has changed; put it back, or give the gallery "
                 "its new place or another engine with `sideface rebuild GALLERY --engine FILE`"
             )
-        # An unknown network may overflow or drift in bfloat16.
-        return Network(
-            path, self.sha256, bgr=self.bgr, exact=True, mean=self.mean, scale=self.scale
-        )
+        network = Network(path, self.sha256, bgr=self.bgr, mean=self.mean, scale=self.scale)
+        return network.checked(self.side)

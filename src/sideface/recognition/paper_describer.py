@@ -44,11 +44,11 @@ class Paper(Describer, frozen=True, tag="paper"):
         """The paper knows two views only. A three-quarter view is nearer the profile."""
         return float(face.view != "frontal")
 
-    def describe(self, picture: Picture, face: Face, variant: int = 0) -> Matrix:
+    def describe(self, picture: Picture, face: Face, variants: Sequence[int] = (0,)) -> Matrix:
         rows = np.full((2, len(self.regions) * self.settings.region_size), np.nan, np.float32)
         for row, half in self.halves(picture, face).items():
             rows[row] = describe_half(half, self.settings)
-        return np.nanmean(rows, axis=0, keepdims=True) if self.settings.symmetric else rows
+        return (np.nanmean(rows, axis=0, keepdims=True) if self.settings.symmetric else rows)[None]
 
     def halves(
         self, picture: Picture, face: Face, eye_to_chin: float = MEAN_EYE_TO_CHIN

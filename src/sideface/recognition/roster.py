@@ -72,3 +72,11 @@ class ArrayRoster:
     def only(self, places: Sequence[int]) -> ArrayRoster:
         people, turns = [self.people[i] for i in places], [self.turns[i] for i in places]
         return ArrayRoster(people, self.vectors[list(places)], turns)
+
+
+def roughly_enrolled(probes: Matrix) -> Matrix:
+    """A scorer's probe vectors as enrolled ones, well enough for a shortlist. The two kinds differ
+    mainly in how their last two coordinates carry the penalty."""
+    return np.column_stack(
+        [probes[:, :-2], np.ones(len(probes), np.float32), probes[:, -2] / probes[:, -1]]
+    )

@@ -37,7 +37,7 @@ def verify(
     One is identified in a gallery of the other: the more frontal, whichever came first.
     """
     engine = load_engine(engine)
-    a, b = (_main(engine, *each) for each in zip((first, second), landmarks, strict=True))
+    a, b = (main_face_of(engine, *each) for each in zip((first, second), landmarks, strict=True))
     frontal, turned = sorted((a, b), key=lambda each: (abs(each[1].yaw), each[1].box))
     enrolled, probe = engine.describe(*frontal), engine.describe(*turned, range(PROBE_VARIANTS))
     roster = ArrayRoster([""], engine.scorer.enrolled_vectors([enrolled]), [enrolled.face.turn])
@@ -48,7 +48,9 @@ def verify(
     return Verification(reason is None, score, result.threshold, reason, (a[1], b[1]))
 
 
-def _main(engine: Engine, photo: PhotoLike, landmarks: Landmarks | None) -> tuple[Picture, Face]:
+def main_face_of(
+    engine: Engine, photo: PhotoLike, landmarks: Landmarks | None
+) -> tuple[Picture, Face]:
     try:
         picture = Photo(photo).picture()
         return picture, main_face(picture, engine.locator.find(picture, landmarks))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,17 +20,24 @@ from sideface.media.outputs import write_bytes
 from sideface.research.datasets.dataset import FRONTAL, PROFILE, Sample
 from sideface.research.drawn_heads import draw_head
 from sideface.research.evaluation import illustrations, metrics
-from sideface.research.evaluation.evaluation_report import cmc_section, face_sections
+from sideface.research.evaluation.evaluation_report import (
+    cmc_section,
+    mistakes_section,
+    regions_section,
+)
 from sideface.research.evaluation.outcomes import Outcome
 from sideface.research.evaluation.report import Section, check_folder, percent, write_report
-from sideface.research.learning.fitting import fit
 from sideface.research.learning.observations import Observation
 
 SYNTHETIC = "These faces are synthetic drawings, and are no evidence of accuracy on real photos."
 
-_TRAINING, _ENROLLED, _STRANGERS = 150, 30, 20
+MODEL = Path(__file__).parent.parent / "weights/demo.safetensors"
+TRAINING = range(1000, 1600)
+"""The made-up people whom that model was fitted on."""
+
+_ENROLLED, _STRANGERS = 30, 20
 _MARK = ".sideface-demo"
-_FOLDERS = ("training", "fronts", "sides", "archive")
+_FOLDERS = ("fronts", "sides", "archive")
 # The archive shows so many people at these yaws; half of them are enrolled.
 _IN_ARCHIVE, _YAWS = 10, (0, 0, 0, 0, 90, 90, 90)
 
@@ -46,24 +54,18 @@ class Demo:
 
 def run_demo(out: Path, progress: Progress = silent) -> Demo:
     _claim(out)
-    unseen = range(_TRAINING, _TRAINING + _ENROLLED + _STRANGERS)
-    jobs = [
-        (n, _yaw(n, view), 0, out / "training" / _name(n) / f"{view}.jpg")
-        for n in range(_TRAINING)
-        for view in (FRONTAL, PROFILE)
-    ]
-    jobs += [(n, 0, 0, out / "fronts" / f"{_name(n)}.jpg") for n in unseen[:_ENROLLED]]
-    jobs += [(n, _yaw(n, PROFILE), 0, out / "sides" / f"{_name(n)}.jpg") for n in unseen]
+    unseen = range(_ENROLLED + _STRANGERS)
+    jobs = [(n, 0, 0, out / "fronts" / f"{_name(n)}.jpg") for n in unseen[:_ENROLLED]]
+    jobs += [(n, -90 * (-1) ** n, 0, out / "sides" / f"{_name(n)}.jpg") for n in unseen]
     jobs += [
         (n, yaw * (-1) ** shot, shot, out / "archive" / f"{_name(n)}_{shot}.jpg")
         for n in unseen[_ENROLLED - _IN_ARCHIVE // 2 :][:_IN_ARCHIVE]
         for shot, yaw in enumerate(_YAWS, 1)
     ]
-    for _ in progress(ordered_map(lambda job: _draw(*job), jobs), len(jobs), "Drawing heads"):
-        pass
+    draw_all(jobs, progress)
 
     model = out / "model.safetensors"
-    fit(out / "training", "paper", progress=progress).save(model)
+    write_bytes(model, MODEL.read_bytes())
     (out / "people.db").unlink(missing_ok=True)
     with Gallery(out / "people.db", model) as gallery:
         fronts = sorted((out / "fronts").iterdir())
@@ -92,8 +94,9 @@ def run_demo(out: Path, progress: Progress = silent) -> Demo:
     }
     sections = [
         Section(
+            "results",
             "Results",
-            f"A bridge of local binary patterns and kernel CCA was fitted on {_TRAINING} "
+            f"A bridge of local binary patterns and kernel CCA was fitted on {len(TRAINING)} "
             "made-up people. "
             f"{len(enrolled)} others were enrolled from the front, and then looked for from "
             "the side.",
@@ -112,21 +115,31 @@ def run_demo(out: Path, progress: Progress = silent) -> Demo:
             ],
         ),
         Section(
+            "candidates",
             "Probes and their candidates",
             "The right person is framed in green.",
             picture=lambda: illustrations.first_matches(outcomes),
         ),
         archive,
         cmc_section(
+            "cmc",
             "Cumulative match characteristic",
             {"made-up people": metrics.cmc([o.rank for o in outcomes], len(enrolled))},
         ),
-        *face_sections(outcomes),
+        regions_section(outcomes),
+        mistakes_section(outcomes),
     ]
-    report = write_report(out, "sideface demo", [SYNTHETIC], sections, numbers)
+    report = write_report(out, "sideface demo", [SYNTHETIC], sections, numbers, for_print=False)
     return Demo(
         len(outcomes), numbers["first"], numbers["named"], report, archive.text, out / "people.db"
     )
+
+
+def draw_all(heads: Iterable[tuple[int, int, int, Path]], progress: Progress = silent) -> None:
+    """Each as its person, yaw, shot and file."""
+    jobs = list(heads)
+    for _ in progress(ordered_map(lambda job: _draw(*job), jobs), len(jobs), "Drawing heads"):
+        pass
 
 
 def _claim(out: Path) -> None:
@@ -141,6 +154,9 @@ def _claim(out: Path) -> None:
         raise UsageError(f"{out} already holds {taken[0]}; give --out a new folder")
     out.mkdir(parents=True, exist_ok=True)
     (out / _MARK).touch()
+    for name in _FOLDERS:  # An earlier release drew other heads, which would be counted too.
+        for path in (out / name).glob("head-*.jpg"):
+            path.unlink()
 
 
 def _shown(face: Face) -> DescribedFace:
@@ -150,10 +166,6 @@ def _shown(face: Face) -> DescribedFace:
 
 def _name(person: int) -> str:
     return f"head-{person + 1:03}"
-
-
-def _yaw(person: int, view: str) -> int:
-    return 0 if view == FRONTAL else 90 * (-1) ** (person + 1)
 
 
 def _draw(person: int, yaw: int, shot: int, path: Path) -> None:
@@ -178,9 +190,10 @@ def _archive_section(gallery: Gallery) -> Section:
         for own in groups.values()
     ]
     return Section(
+        "archive",
         "An archive, sorted",
         f"An archive's {len(faces)} faces of {_IN_ARCHIVE} people, half of them enrolled, fell "
-        f"into {len(groups)} groups, of which {mixed} mix people; {len(alone)} faces stand alone. "
+        f"into {len(groups)} groups, of which {mixed} mix people; {len(alone)} stayed alone. "
         f"{right} got the right name, and {wrong} a wrong one.",
         picture=lambda: drawing.encoded(drawing.tiled(rows[:6], first_apart=False)),
     )

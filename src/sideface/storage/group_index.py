@@ -41,6 +41,12 @@ class GroupIndex:
     def __len__(self) -> int:
         return len(self._rows)
 
+    def __contains__(self, key: int) -> bool:
+        return key in self._rows
+
+    def vectors(self, keys: Sequence[int]) -> Matrix:
+        return self._at([self._rows[key] for key in keys])
+
     def catch_up(self, groups: Groups, erasures: int) -> None:
         """Within a transaction that has written no vector yet."""
         if erasures != self._erasures:
@@ -81,8 +87,7 @@ class GroupIndex:
         """The vectors and turns of some groups, evenly spread."""
         rows = np.flatnonzero(self._having(ANY[1:]))
         rows = rows[:: len(rows) // most + 1]
-        vectors = [self._blocks[row // _BLOCK][row % _BLOCK] for row in rows.tolist()]
-        return np.array(vectors), self._about["turn"][rows]
+        return self._at(rows.tolist()), self._about["turn"][rows]
 
     def search(self, queries: Matrix, floor: float, most: int, evidence: range = ANY) -> Hits:
         """The products over `floor`; of those in each block, at most a query's `most` largest."""
@@ -100,6 +105,9 @@ class GroupIndex:
         kept = self._having(evidence)[rows]
         about = self._about[rows[kept]]
         return Hits(asked[kept], about["key"], products[kept], about["turn"])
+
+    def _at(self, rows: Sequence[int]) -> Matrix:
+        return np.array([self._blocks[row // _BLOCK][row % _BLOCK] for row in rows])
 
     def _having(self, evidence: range) -> NDArray[np.bool_]:
         return (evidence.start <= self._about["evidence"]) & (

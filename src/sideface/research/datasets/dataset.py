@@ -40,7 +40,8 @@ class Pair:
 class Dataset:
     """`samples` are by person, each person's preferred photos first.
 
-    With `placed`, the landmarks are the user's own and are used without being asked for.
+    With `placed`, the landmarks are the user's own and are used without being asked for. `table` is
+    the CSV that lists the set, if one does.
     """
 
     layout: str
@@ -48,6 +49,7 @@ class Dataset:
     samples: Sequence[Sample]
     pairs: Callable[[], list[Pair]] = list
     placed: bool = False
+    table: Path | None = None
 
     def name_of(self, path: str) -> str:
         """A photo's path within the set, the same on every machine."""

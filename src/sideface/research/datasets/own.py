@@ -51,7 +51,7 @@ def read_csv(table: Path) -> Dataset:
         )
         for entry, row in read_entries(table)
     ]
-    return Dataset("csv", table.parent, samples, placed=True)
+    return Dataset("csv", table.parent, samples, placed=True, table=table)
 
 
 def _pose_in(text: str) -> str:

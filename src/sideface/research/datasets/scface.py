@@ -13,6 +13,8 @@ LAYOUT = "SCface: mugshot_frontal_*_all/, mugshot_rotation_all/, surveillance_ca
 
 _MUGSHOT = re.compile(r"mugshot_[a-z_]+/(\d{3})_(frontal|f|[lr][1-4])\.\w+$")
 _CAMERA = re.compile(r"surveillance_cameras_distance_(\d)/(?:[^/]+/)*(\d{3})_[^/]+$")
+# Cameras 6 and 7 see at night and 8 takes an infrared mugshot. The usual protocols use 1 to 5.
+_INFRARED = re.compile(r"_cam[678](?!\d)", re.IGNORECASE)
 _STEPS = {"1": "22.5°", "2": "45°", "3": "67.5°", "4": PROFILE}
 _POINTS = ("left_eye", "right_eye", "nose", "mouth")
 
@@ -26,6 +28,8 @@ def read(root: Path, photos: list[Path]) -> Dataset | None:
             person, pose = mugshot[1], _STEPS.get(mugshot[2][-1], FRONTAL)
         elif camera := _CAMERA.search(path):
             person, pose = camera[2], f"distance {camera[1]}"
+            if _INFRARED.search(photo.name):
+                pose = f"infrared, {pose}"
         else:
             continue
         if has_cropped and "frontal_original" in path:

@@ -13,9 +13,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sideface.core.arrays import Matrix
+from sideface.core.defaults import SEED
 from sideface.core.parallel import ordered_map
 from sideface.kcca.kernels import Kernel, squared_distances
 from sideface.kcca.pca import centred_gram, leading_axes
+from sideface.research.evaluation.polar import turned
 from sideface.research.learning.bridges import derangement
 
 _TIE = 1e-9  # Distances that differ by less than this share differ only by rounding.
@@ -102,7 +104,7 @@ def distances(
     which makes a score meaningless, and is here to show that.
     """
     folds = _Folds(pairs, *kernels)
-    partners = derangement(len(pairs.sides) - 1) if shuffled else slice(None)
+    partners = derangement(len(pairs.sides) - 1, SEED) if shuffled else slice(None)
 
     def fold(person: int) -> Matrix:
         frontal, profile = (_whiten(*view, pairs.components) for view in folds.without(person))
@@ -138,8 +140,8 @@ class SigmaGrid:
     def ranks(self, person: int) -> NDArray[np.intp]:
         """One fold's rank for each (frontal σ, profile σ).
 
-        On all canonical dimensions, CCA only turns one whitened view onto the other, by
-        M (MᵀM)^-½ for their cross product M. That needs half the work of a full decomposition.
+        On all canonical dimensions, CCA only turns one whitened view onto the other, and only the
+        probe needs turning. That is a quarter of the work of a full decomposition.
         """
         factors = [-0.5 / sigma**2 for sigma in self._sigmas]
         frontals, profiles = (
@@ -147,15 +149,15 @@ class SigmaGrid:
             for training, new in self._folds.without(person)
         )
         found = np.empty((len(frontals), len(profiles)), np.intp)
-        for i, frontal in enumerate(frontals):
-            lengths = np.einsum("ij,ij->i", frontal.new, frontal.new)
-            for j, profile in enumerate(profiles):
-                cross = frontal.training.T @ profile.training
-                values, vectors = np.linalg.eigh(cross.T @ cross)
-                if cross.shape[0] == cross.shape[1] > 0 and values[0] > 1e-10:
-                    turned = cross @ (vectors @ (profile.new[0] @ vectors / np.sqrt(values)))
-                    squared = np.abs(lengths - 2 * frontal.new @ turned + turned @ turned)
-                else:
-                    squared = _canonical_gaps(frontal.new, cross, profile.new).sum(axis=1)
-                found[i, j] = ranks(squared)
+        for row, frontal in zip(found, frontals, strict=True):
+            crosses = [frontal.training.T @ profile.training for profile in profiles]
+            full = [j for j, m in enumerate(crosses) if m.shape[0] == m.shape[1] == self._count]
+            if full:
+                probes = turned([crosses[j] for j in full], [profiles[j].new[0] for j in full])
+                lengths = np.sum(frontal.new**2, axis=1) + np.sum(probes**2, axis=1)[:, None]
+                row[full] = ranks(np.abs(lengths - 2 * probes @ frontal.new.T))
+            for j in set(range(len(profiles))).difference(full):
+                row[j] = ranks(
+                    _canonical_gaps(frontal.new, crosses[j], profiles[j].new).sum(axis=1)
+                )
         return found

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sideface.core.arrays import Matrix
+from sideface.core.defaults import SEED
 from sideface.research.evaluation.outcomes import Outcome
 
 Estimate = dict[str, Any]
@@ -24,7 +25,9 @@ class Resampler:
     def __init__(self, people: Sequence[str]) -> None:
         names, self._owner = np.unique(people, return_inverse=True)
         count = len(names)
-        draws = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), _RESAMPLES)
+        draws = np.random.default_rng(SEED).multinomial(
+            count, np.full(count, 1 / count), _RESAMPLES
+        )
         self.weights = np.vstack([np.ones(count), draws])
 
     def totals(self, values: ArrayLike) -> Matrix:
@@ -89,6 +92,14 @@ def cmc(ranks: ArrayLike, size: int) -> list[float]:
     return (np.searchsorted(ordered, np.arange(1, size + 1), "right") / len(ordered)).tolist()
 
 
+def first_in_smaller(ranks: Matrix, size: int, smaller: int) -> Matrix:
+    """How often each probe comes first in the smaller galleries that can be drawn from its own:
+    the chance that no better rival is drawn."""
+    better = np.where(np.isfinite(ranks), ranks, size) - 1
+    rivals = np.arange(smaller - 1)
+    return np.prod(np.maximum(1 - better[..., None] / (size - 1 - rivals), 0), axis=-1)
+
+
 def closed_set(outcomes: Sequence[Outcome]) -> dict[str, Any]:
     people = [outcome.probe.person for outcome in outcomes]
     resampler, ranks = Resampler(people), np.array([outcome.rank for outcome in outcomes])
@@ -96,7 +107,7 @@ def closed_set(outcomes: Sequence[Outcome]) -> dict[str, Any]:
         "people": len(set(people)),
         "probes": len(outcomes),
         **{f"rank{k}": resampler.rate(ranks <= k) for k in (1, 5, 10)},
-        "failure_to_acquire": resampler.rate([o.probe.face is None for o in outcomes]),
+        "failure_to_acquire": resampler.rate([not np.isfinite(o.scores).any() for o in outcomes]),
         "eer": equal_error(
             people, [o.own_score for o in outcomes], [o.other_scores for o in outcomes]
         ),
@@ -104,18 +115,57 @@ def closed_set(outcomes: Sequence[Outcome]) -> dict[str, Any]:
 
 
 def open_set(outcomes: Sequence[Outcome], fpir: float) -> dict[str, Any]:
-    """Each probe is also a stranger to its gallery without its own person."""
+    resampler = Resampler([outcome.probe.person for outcome in outcomes])
+    fpirs, fnirs = (each[0] for each in _trade_off(outcomes))
+    shown = np.unique(np.searchsorted(-fpirs, -np.geomspace(1e-4, 1, 60)))
+    return {
+        "fnir_at_fpir": resampler.share(estimate(fnirs_at(outcomes, fpir))),
+        "det": {"fpir": fpirs[shown].tolist(), "fnir": fnirs[shown].tolist()},
+    }
+
+
+def fnirs_at(outcomes: Sequence[Outcome], fpir: float) -> Matrix:
+    """In each draw of people."""
+    fpirs, fnirs = _trade_off(outcomes)
+    return np.where(fpirs <= fpir, fnirs, 1).min(axis=1)
+
+
+def _trade_off(outcomes: Sequence[Outcome]) -> tuple[Matrix, Matrix]:
+    """FPIR and FNIR by draw and threshold. Each probe is also a stranger to its gallery without
+    its own person."""
     resampler = Resampler([outcome.probe.person for outcome in outcomes])
     strangers = np.array([o.other_scores.max(initial=-np.inf) for o in outcomes])
     found = np.array([o.own_score if o.rank == 1 else -np.inf for o in outcomes])
     thresholds = thresholds_among(strangers)
-    fpirs = resampler.passing(list(strangers), thresholds)
-    fnirs = 1 - resampler.passing(list(found), thresholds)
-    shown = np.unique(np.searchsorted(-fpirs[0], -np.geomspace(1e-4, 1, 60)))
-    return {
-        "fnir_at_fpir": resampler.share(estimate(np.where(fpirs <= fpir, fnirs, 1).min(axis=1))),
-        "det": {"fpir": fpirs[0, shown].tolist(), "fnir": fnirs[0, shown].tolist()},
-    }
+    return (
+        resampler.passing(list(strangers), thresholds),
+        1 - resampler.passing(list(found), thresholds),
+    )
+
+
+def pair_threshold(outcomes: Sequence[Outcome], rate: float) -> float:
+    """What at most a share `rate` of all pairs of different people score above."""
+    scores = np.concatenate([[-np.inf], *(outcome.other_scores for outcome in outcomes)])
+    return float(np.sort(scores)[-1 - int(rate * (len(scores) - 1))])
+
+
+def within_group(
+    outcomes: Sequence[Outcome], kind: str, label: str, threshold: float
+) -> dict[str, Estimate]:
+    """As in NISTIR 8280: a group's false matches among its own members, at one threshold for all.
+    Look-alikes come from one's own group, so the rate against everybody would flatter."""
+    alike = [(o, o.scores[o.rivals_in(kind, label)]) for o in outcomes]
+    alike = [(o, scores) for o, scores in alike if len(scores)]
+    if not alike:
+        return {}
+    resampler = Resampler([o.probe.person for o, _ in alike])
+    passed = resampler.passing([s for _, s in alike], np.array([np.nextafter(threshold, np.inf)]))
+    result = {"fmr_within": resampler.share(estimate(passed[:, 0]))}
+    if all(kind in o.named_within for o, _ in alike):
+        result["own_threshold_fpir_within"] = resampler.rate(
+            [o.named_within[kind] for o, _ in alike]
+        )
+    return result
 
 
 def at_own_threshold(outcomes: Sequence[Outcome]) -> dict[str, Any]:

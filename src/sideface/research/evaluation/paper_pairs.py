@@ -13,19 +13,16 @@ from sideface.core.errors import DataError
 from sideface.core.faces import Face
 from sideface.core.geometry import NAMES, average_face, mirror
 from sideface.core.parallel import ordered_map
-from sideface.kcca.kernels import Kernel
 from sideface.media.photos import Photo
 from sideface.paper import normalise
-from sideface.paper.descriptor import AS_PUBLISHED, describe_half, region_columns
+from sideface.paper.descriptor import AS_PUBLISHED, Settings, describe_half, region_columns
 from sideface.paper.regions import ALL
 from sideface.recognition.paper_describer import Paper
 from sideface.research.evaluation import loolp
 from sideface.research.evaluation.outcomes import Outcome
+from sideface.research.evaluation.published import BEST_KERNELS, BEST_REGIONS
 from sideface.research.evaluation.splits import Subjects
 from sideface.research.learning.observations import Observation
-
-BEST_REGIONS = tuple(number for number in ALL if number not in (1, 4))
-BEST_KERNELS = (Kernel("rbf", 0.41), Kernel("rbf", 0.39))
 
 _LEAST_PAIRS = 4
 _MOST_PAIRS = 1200  # FERET has fewer people, and the work grows with the fourth power of this.
@@ -34,17 +31,20 @@ _MOST_PAIRS = 1200  # FERET has fewer people, and the work grows with the fourth
 class PaperPairs:
     """Pairs without both faces take no part in training, and are misses."""
 
-    def __init__(self, subjects: Subjects, alphas: Sequence[float] = (AS_PUBLISHED.alpha,)) -> None:
-        self.subjects = subjects
+    def __init__(
+        self,
+        subjects: Subjects,
+        alphas: Sequence[float] = (AS_PUBLISHED.alpha,),
+        settings: Settings = AS_PUBLISHED,
+    ) -> None:
+        self.subjects, self._region_size = subjects, settings.region_size
         self._usable = [own for own in subjects.tested.values() if own[0].face and own[1].face]
         if not _LEAST_PAIRS <= len(self._usable) <= _MOST_PAIRS:
             raise DataError(
                 f"loolp needs {_LEAST_PAIRS} to {_MOST_PAIRS} pairs with both faces found, and "
                 f"there are {len(self._usable)}; change --pairs"
             )
-        self._describers = [
-            Paper(dataclasses.replace(AS_PUBLISHED, alpha=alpha)) for alpha in alphas
-        ]
+        self._describers = [Paper(dataclasses.replace(settings, alpha=alpha)) for alpha in alphas]
         sides = np.array([int(own[1].found.face.yaw > 0) for own in self._usable])
         fronts = [_posed(own[0], 0.0) for own in self._usable]
         lengths = np.array(
@@ -65,7 +65,7 @@ class PaperPairs:
         }
 
     def pairs(self, regions: Sequence[int] = ALL, alpha: float = AS_PUBLISHED.alpha) -> loolp.Pairs:
-        return self._by_alpha[alpha].only(region_columns(regions, AS_PUBLISHED.region_size))
+        return self._by_alpha[alpha].only(region_columns(regions, self._region_size))
 
     def with_misses(self, ranks: NDArray[np.intp]) -> Matrix:
         """The usable pairs' ranks (first axis), among infinite ones for the other tested people."""
@@ -88,7 +88,7 @@ class PaperPairs:
         return outcomes
 
     def _frontal(self, one: Observation) -> Matrix:
-        return self._describers[0].describe(Photo(one.sample.path).picture(), _posed(one, 0.0))
+        return self._describers[0].describe(Photo(one.sample.path).picture(), _posed(one, 0.0))[0]
 
     def _profiles(
         self, one: Observation, side: int, own_length: float, mean_length: float

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
@@ -56,6 +57,17 @@ class Subjects:
             advice = "lower --pairs" if tested else "check the layout and the poses"
             raise DataError(f"only {len(tested)} people have both a frontal and {wanted}; {advice}")
         return cls(tested, others)
+
+    def samples(self) -> list[Sample]:
+        """With the poses that they were given here."""
+        photos = (*(one for own in self.tested.values() for one in own), *self.others)
+        return [dataclasses.replace(one.sample, pose=one.pose) for one in photos]
+
+    def seen_as(self, observed: Sequence[Observation]) -> Subjects:
+        """The same photos in the same roles, as another engine has observed `samples`."""
+        seen = iter(observed)
+        tested = {person: [next(seen) for _ in own] for person, own in self.tested.items()}
+        return Subjects(tested, list(seen))
 
     def split(self, name: str, held_out: Collection[str]) -> Split:
         inside = [own for person, own in self.tested.items() if person in held_out]

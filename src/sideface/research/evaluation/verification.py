@@ -1,4 +1,4 @@
-"""A data set's own verification folds, measured as CFP's authors ask."""
+"""Verification in folds of people, measured as CFP's authors ask."""
 
 from __future__ import annotations
 
@@ -10,8 +10,11 @@ import numpy as np
 from sklearn.metrics import roc_auc_score
 
 from sideface.core.arrays import Matrix
+from sideface.core.defaults import SEED
+from sideface.core.errors import DataError
 from sideface.recognition.engine import PROBE_VARIANTS, Engine
 from sideface.research.evaluation.metrics import Resampler, equal_error
+from sideface.research.evaluation.splits import Split
 from sideface.research.learning.observations import Observation, as_enrolled
 
 
@@ -27,6 +30,21 @@ class Compared:
         return self.frontal.person == self.profile.person
 
 
+def drawn_pairs(split: Split, probes: Sequence[Observation]) -> list[Compared]:
+    """For a set with no pairs of its own: each probe with its own frontal, and with that of one
+    other person of its fold."""
+    tested = {one.person for one in split.probes}
+    fronts = [one for one in split.gallery if one.person in tested]
+    if len(fronts) < 2:
+        raise DataError("verification needs two people in each of two folds; lower --folds")
+    places, rng = {one.person: i for i, one in enumerate(fronts)}, np.random.default_rng(SEED)
+    return [
+        Compared(split.name, fronts[(places[probe.person] + step) % len(fronts)], probe, 0)
+        for probe in probes
+        for step in (0, int(rng.integers(1, len(fronts))))
+    ]
+
+
 def pair_score(engine: Engine, first: Observation, second: Observation) -> float:
     if not (first.face and second.face):
         return -np.inf
@@ -40,6 +58,8 @@ def right_answers(pairs: Sequence[Compared]) -> Matrix:
     folds, same, scores = (
         np.array([getattr(p, name) for p in pairs]) for name in ("fold", "same", "score")
     )
+    if len(set(folds)) < 2:
+        raise DataError("verification needs profiles in two folds of people; change --folds")
     right = np.zeros(len(pairs))
     for fold in np.unique(folds):
         rest = folds != fold

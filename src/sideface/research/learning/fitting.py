@@ -77,8 +77,12 @@ def fit(
 
 
 def fit_observed(
-    engine: Engine, observed: Sequence[Observation], progress: Progress = silent
+    engine: Engine,
+    observed: Sequence[Observation],
+    progress: Progress = silent,
+    choice: Choice | None = None,
 ) -> Fitted:
+    """Without a `choice`, the best is searched for."""
     poses = {FRONTAL, PROFILE}
     paired = [
         own
@@ -97,10 +101,10 @@ def fit_observed(
         for pose in (FRONTAL, PROFILE)
         for one in [s for s in own if s.pose == pose][:_SEARCH_PHOTOS]
     ]
-    choice, rank1 = _search(engine, few, progress)
+    chosen, rank1 = (choice, None) if choice else _search(engine, few, progress)
 
     def learn(training: Sequence[Observation]) -> Engine:
-        return _bridged(engine, training, Views.of(training), choice)
+        return _bridged(engine, training, Views.of(training), chosen)
 
     some = [one for own in paired[:: (len(paired) - 1) // _THRESHOLD_PEOPLE + 1] for one in own]
     trials = progress(cross_fitted(some, learn), 3, "Measuring thresholds")
@@ -110,7 +114,7 @@ def fit_observed(
         note="",
     )
     size = len(by_person(few)) // 3
-    return Fitted(fitted, len(paired), skipped_of(observed), choice, rank1, size)
+    return Fitted(fitted, len(paired), skipped_of(observed), chosen, rank1, size)
 
 
 def skipped_of(observed: Sequence[Observation]) -> list[Observation]:

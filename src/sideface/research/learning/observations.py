@@ -69,7 +69,7 @@ def observe(
 
     With `landmarks`, the set's own points are used, and the landmarker fills in the rest.
     """
-    engine.prepare()
+    engine.prepare(every_variant=variants is None)
 
     def look(sample: Sample) -> list[Observation]:
         try:

@@ -89,6 +89,21 @@ def test_8_bit_rounding_keeps_the_embedding_on_any_processor(london):
     assert 0.995 < np.dot(*embeddings) < 0.99999
 
 
+def test_a_scenes_faces_do_not_depend_on_the_photos_before_it(shared):
+    scenes = sorted((shared / "data/wider").rglob("*.jpg"))[::20]
+    assert lines(run("locate", *scenes[::-1], "--json"))[::-1] == lines(
+        run("locate", *scenes, "--json")
+    )
+
+
+def test_a_processor_from_before_avx2_names_people_too(gallery, london):
+    side = london("001", "smiling_left_profile")
+    (line,) = lines(
+        run("identify", gallery.label, side, "--json", env={"ONEDNN_MAX_CPU_ISA": "AVX"})
+    )
+    assert line["faces"][0]["match"] == "001"
+
+
 def test_without_vnni_no_sum_of_two_products_can_saturate(shared):
     describer, largest = sideface.load_engine().describer, {}
     for without_vnni in (False, True):

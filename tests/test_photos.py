@@ -3,6 +3,7 @@ import contextlib
 import io
 import itertools
 import struct
+import tracemalloc
 import zlib
 
 import numpy as np
@@ -237,6 +238,23 @@ def test_a_large_jpeg_gives_the_same_pixels_without_being_copied(orientation):
         ]
         assert np.abs(crops[0] - crops[1].astype(int)).max() <= 3
     assert np.abs(lean.level(1) - plain.level(1).astype(int)).mean() < 1
+
+
+@pytest.mark.parametrize(("orientation", "light"), [(1, 1), (6, 1), (3, 0.1)])
+def test_a_crop_of_a_huge_jpeg_needs_no_colours_at_full_size(orientation, light):
+    stored = Image.new("RGB", (5600, 3800), "tan")
+    stored.paste(Image.fromarray(drawing(1).pixels), (2640, 1740))
+    data = tagged(encode(stored.point(lambda v: v * light), "JPEG", quality=95), orientation)
+    whole = np.array(ImageOps.exif_transpose(Image.open(io.BytesIO(data))))
+    lean, plain = Photo(data).picture(), Picture.from_pixels(whole).brightened()
+    middle = Similarity(1, complex(lean.width / 2 - 100, lean.height / 2 - 100))
+    tracemalloc.start()
+    lean.level(3)
+    crop = lean.warp(middle, 200, 200)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert np.abs(crop - plain.warp(middle, 200, 200).astype(int)).mean() < 0.7 / light
+    assert light < 1 or peak < 0.7 * whole.nbytes
 
 
 @pytest.mark.parametrize("size", [(7001, 5003), (16000, 2102)])

@@ -20,7 +20,8 @@ Result = TypeVar("Result")
 stopping = threading.Event()
 """Set by a program that is about to end, so that no worker goes on waiting."""
 
-_alone, _work = threading.Lock(), threading.local()
+_PIXELS_A_WORKER = 20_000_000
+_room, _work, _held = threading.Condition(), threading.local(), list[int]()
 _holding, _holders, _limits = threading.RLock(), 0, contextlib.ExitStack()
 
 
@@ -53,19 +54,26 @@ def ordered_map(work: Callable[[Item], Result], items: Iterable[Item]) -> Genera
 
 def one_item(work: Callable[..., Result], *arguments: Any) -> Result:
     """Do a worker's job, within which it may `take_turns`."""
-    _work.is_alone = False
+    _work.pixels = 0
     try:
         return work(*arguments)
     finally:
-        if vars(_work).pop("is_alone"):
-            _alone.release()
+        if pixels := vars(_work).pop("pixels"):
+            with _room:
+                _held.remove(pixels)
+                _room.notify_all()
 
 
-def take_turns() -> None:
-    """From here to the end of its job, no other worker that calls this goes on. So however many
-    cores there are, only one very large picture is in memory."""
-    if getattr(_work, "is_alone", None) is False:
-        _work.is_alone = _alone.acquire()
+def take_turns(pixels: int) -> None:
+    """Before a picture is decoded at large. From here to the end of the job, the workers hold only
+    so many very large pictures as their number allows for, and at least one."""
+    if pixels > _PIXELS_A_WORKER and getattr(_work, "pixels", None) == 0:
+        with _room:
+            _room.wait_for(
+                lambda: not _held or sum(_held) + pixels <= _PIXELS_A_WORKER * worker_count()
+            )
+            _held.append(pixels)
+            _work.pixels = pixels
 
 
 @contextlib.contextmanager
@@ -73,9 +81,8 @@ def single_threaded_libraries() -> Iterator[None]:
     """Keep BLAS and OpenCV from starting threads of their own, which would only fight ours."""
     global _holders
     with _holding:
-        if (
-            not _holders
-        ):  # Batches may overlap, so the first sets the limits and the last lifts them.
+        # Batches may overlap, so the first sets the limits and the last lifts them.
+        if not _holders:
             _limits.callback(cv2.setNumThreads, cv2.getNumThreads())
             _limits.enter_context(_thread_pools().limit(limits=1, user_api="blas"))
             cv2.setNumThreads(1)

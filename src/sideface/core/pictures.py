@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable
 
@@ -22,14 +23,19 @@ class Picture:
     """Level k is the picture halved k times.
 
     `decode(k)` gives a pair (j, pixels of level j) for some j ≤ k, so that a JPEG whose faces are
-    large is never decoded at full size.
+    large is never decoded at full size. `grey` gives level 0 without its colours, in a third of the
+    memory; crops then take their colours from level 1, as a JPEG itself does.
     """
 
     def __init__(
-        self, width: int, height: int, decode: Callable[[int], tuple[int, Pixels]]
+        self,
+        width: int,
+        height: int,
+        decode: Callable[[int], tuple[int, Pixels]],
+        grey: Callable[[], Pixels] | None = None,
     ) -> None:
         self.width, self.height = width, height
-        self._decode = decode
+        self._decode, self._grey = decode, grey and functools.cache(grey)
         self._levels: dict[int, Pixels] = {}
 
     @classmethod
@@ -40,18 +46,22 @@ class Picture:
         """The same picture; but if all of it is dark, as it would look properly exposed."""
         gain: list[float] = []
 
-        def decode(wanted: int) -> tuple[int, Pixels]:
-            level, pixels = self._decode(wanted)
+        def lifted(pixels: Pixels) -> Pixels:
             if not gain:
                 step = max(pixels.shape) // 100 + 1
                 sample = pixels[::step, ::step].ravel()
                 is_dark = np.count_nonzero(sample > _DARK) <= len(sample) // 1000
                 gain.append(_WHITE / max(float(np.quantile(sample, 0.999)), 1) if is_dark else 1)
             if gain[0] == 1:
-                return level, pixels
-            return level, np.asarray(cv2.convertScaleAbs(pixels, alpha=gain[0]), np.uint8)
+                return pixels
+            return np.asarray(cv2.convertScaleAbs(pixels, alpha=gain[0]), np.uint8)
 
-        return Picture(self.width, self.height, decode)
+        def decode(wanted: int) -> tuple[int, Pixels]:
+            level, pixels = self._decode(wanted)
+            return level, lifted(pixels)
+
+        grey = self._grey
+        return Picture(self.width, self.height, decode, (lambda: lifted(grey())) if grey else None)
 
     @property
     def long_side(self) -> int:
@@ -80,18 +90,28 @@ class Picture:
     ) -> Pixels:
         """A crop whose pixel z shows the picture at `to_picture(z)`."""
         k = self.level_for(to_picture.scale * 2 / _WARP_SHRINK)
-        turn = to_picture.turn / 2**k
-        shift = (to_picture.shift + 0.5 + 0.5j) / 2**k - 0.5 - 0.5j
-        pixels = self.level(k)
-        if not pixels.flags.c_contiguous:  # OpenCV would copy all of it.
-            corners = turn * np.array([0, width, 1j * height, complex(width, height)]) + shift
-            left, top = (
-                int(np.clip(ends.min() - 2, 0, side - 1))
-                for ends, side in ((corners.real, pixels.shape[1]), (corners.imag, len(pixels)))
-            )
-            right, bottom = (max(int(ends.max()) + 3, 1) for ends in (corners.real, corners.imag))
-            pixels, shift = pixels[top:bottom, left:right], shift - complex(left, top)
-        matrix = np.array([[turn.real, -turn.imag, shift.real], [turn.imag, turn.real, shift.imag]])
-        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        crop = cv2.warpAffine(pixels, matrix, (width, height), None, flags, border)
-        return np.asarray(crop, np.uint8)
+        size = (width, height)
+        if k or self._grey is None:
+            return _warped(self.level(k), k, to_picture, size, border)
+        colours = _warped(self.level(1), 1, to_picture, size, border)
+        planes = cv2.cvtColor(colours, cv2.COLOR_RGB2YCrCb)
+        planes[..., 0] = _warped(self._grey(), 0, to_picture, size, border)
+        return np.asarray(cv2.cvtColor(planes, cv2.COLOR_YCrCb2RGB), np.uint8)
+
+
+def _warped(
+    pixels: Pixels, level: int, to_picture: Similarity, size: tuple[int, int], border: int
+) -> Pixels:
+    turn = to_picture.turn / 2**level
+    shift = (to_picture.shift + 0.5 + 0.5j) / 2**level - 0.5 - 0.5j
+    if not pixels.flags.c_contiguous:  # OpenCV would copy all of it.
+        corners = turn * np.array([0, size[0], 1j * size[1], complex(*size)]) + shift
+        left, top = (
+            int(np.clip(ends.min() - 2, 0, side - 1))
+            for ends, side in ((corners.real, pixels.shape[1]), (corners.imag, len(pixels)))
+        )
+        right, bottom = (max(int(ends.max()) + 3, 1) for ends in (corners.real, corners.imag))
+        pixels, shift = pixels[top:bottom, left:right], shift - complex(left, top)
+    matrix = np.array([[turn.real, -turn.imag, shift.real], [turn.imag, turn.real, shift.imag]])
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    return np.asarray(cv2.warpAffine(pixels, matrix, size, None, flags, border), np.uint8)

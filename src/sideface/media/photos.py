@@ -309,6 +309,7 @@ def _jpeg(header: Image.Image, data: bytes) -> Picture:
     def decode(level: int) -> tuple[int, Pixels]:
         with _decoding():
             if not unused and is_colour and width * height >> 2 * level > _LEAN_PIXELS:
+                take_turns(width * height)
                 return level, _lean_jpeg(data, width >> level, height >> level, orientation)
             image = unused.pop() if unused else _open(data)
             level = min(level, 3)
@@ -316,18 +317,23 @@ def _jpeg(header: Image.Image, data: bytes) -> Picture:
             level = round(np.log2(width / drafted[1][2])) if drafted else 0
             return level, _upright_rgb(image)
 
-    on_its_side = orientation in (5, 6, 7, 8)
-    return Picture(*((height, width) if on_its_side else (width, height)), decode)
+    def grey() -> Pixels:
+        with _decoding():
+            take_turns(width * height)
+            return _lean_jpeg(data, width, height, orientation, "GRAY")[..., 0]
+
+    size = (height, width) if orientation > 4 else (width, height)
+    return Picture(*size, decode, grey if is_colour and width * height > _LARGE_PIXELS else None)
 
 
-def _lean_jpeg(data: bytes, width: int, height: int, orientation: int) -> Pixels:
+def _lean_jpeg(data: bytes, width: int, height: int, orientation: int, kind: str = "RGB") -> Pixels:
     """In a third of the memory that Pillow takes: no copy is made, not even to turn
     it. Pillow has been through the file before, and has refused it if it is damaged."""
     import simplejpeg
 
-    if width * height > _LARGE_PIXELS:
-        take_turns()
-    pixels: Pixels = simplejpeg.decode_jpeg(data, min_width=width, min_height=height, strict=False)
+    pixels: Pixels = simplejpeg.decode_jpeg(
+        data, kind, min_width=width, min_height=height, strict=False
+    )
     if orientation not in _TURNS:
         return pixels
     _, rows, columns = _TURNS[orientation]
@@ -335,8 +341,7 @@ def _lean_jpeg(data: bytes, width: int, height: int, orientation: int) -> Pixels
 
 
 def _upright_rgb(image: Image.Image) -> Pixels:
-    if image.width * image.height > _LARGE_PIXELS:
-        take_turns()
+    take_turns(image.width * image.height)
     image.load()
     if (orientation := _orientation(image)) in _TURNS:
         image = image.transpose(_TURNS[orientation][0])

@@ -29,6 +29,9 @@ Shape = tuple[int, ...]
 """Pictures, rows, columns and channels."""
 
 _Copy = tuple[Any, Pixels, list[Output]]
+# Each shape of input needs a copy, which holds 50 bytes for each pixel. So large inputs of all
+# shapes share one, which is a tenth slower. It rounds differently, so small ones never use it.
+_MOST_FIXED_PIXELS, _ANY_SIZE = 150_000, (1, -1, -1, 3)
 
 _TRIALS, _HOLDS = 4, 0.999  # pictures, and the least cosine to the exact output
 
@@ -87,6 +90,8 @@ class Network:
         # Each concurrent caller gets a compiled copy of its own. OpenVINO's streams would share
         # one, but they corrupt block-quantised weights such as SFace's (seen in 2026.5).
         shape = (len(pictures), *pictures[0].shape)
+        if shape[0] == 1 and shape[1] * shape[2] > _MOST_FIXED_PIXELS:
+            shape = _ANY_SIZE
         idle = self._idle.setdefault(shape, [])
         if self._loading and not idle:
             self._loading.join()
@@ -94,6 +99,9 @@ class Network:
             copy = idle.pop()
         except IndexError:
             copy = self._new_copy(shape)
+        if shape == _ANY_SIZE:
+            copy[0].get_input_tensor().shape = (1, *pictures[0].shape)
+            copy = (copy[0], copy[0].get_input_tensor().data, [])
         results = self._run(copy, pictures)
         idle.append(copy)
         return results
@@ -159,7 +167,8 @@ class Network:
         request, pixels, outputs = copy
         for i, picture in enumerate(pictures):
             pixels[i] = cv2.cvtColor(picture, cv2.COLOR_RGB2BGR) if self._bgr else picture
-        request.infer(share_outputs=True)
+        results = request.infer(share_outputs=True)
+        outputs = outputs or list(results.values())
         return [[np.array(each[i], np.float32) for each in outputs] for i in range(len(pictures))]
 
     def _new_copy(self, shape: Shape, is_kept: bool = True) -> _Copy:
@@ -176,16 +185,21 @@ class Network:
         versions = (VERSION, openvino().__version__)
         return self.digest, shape, self._edits, ranges, arithmetic, processor, versions
 
+    def _compiled(self, shape: Shape, arithmetic: Arithmetic) -> Any:
+        if self._ranges and arithmetic.integers:
+            model = self.read(shape)
+            quantise(model, self._ranges, without_vnni=arithmetic.may_lack_vnni)
+            with contextlib.suppress(RuntimeError):  # Before AVX2, oneDNN lacks some 8-bit layers.
+                return core().compile_model(model, arithmetic.device, arithmetic.settings)
+        return core().compile_model(self.read(shape), arithmetic.device, arithmetic.settings)
+
     def _load_or_compile(self, shape: Shape, is_kept: bool) -> Any:
         arithmetic, recipe = self.arithmetic, self._recipe(shape)
         if data := cache.recall(recipe):
             with contextlib.suppress(RuntimeError):
                 return core().import_model(data, arithmetic.device, arithmetic.settings)
         try:
-            model = self.read(shape)
-            if self._ranges and arithmetic.integers:
-                quantise(model, self._ranges, without_vnni=arithmetic.may_lack_vnni)
-            compiled = core().compile_model(model, arithmetic.device, arithmetic.settings)
+            compiled = self._compiled(shape, arithmetic)
         except RuntimeError as error:
             cause = str(error).strip().splitlines()[-1]
             raise ModelError(f"{self.path} is not a network that can run here: {cause}") from error

@@ -15,7 +15,7 @@ from pathlib import Path
 # The first byte of a b-tree page, and the size of its header. Any other page starts with the high
 # byte of a page's number, which is smaller.
 _HEADERS = {2: 12, 5: 12, 10: 8, 13: 8}
-_MOST_PAGES = 2 << 24
+_MOST_PAGES, _MAPPED_BYTES = 2 << 24, 2**26
 _FILE_HEADER, _CHANGE_COUNTERS = 100, (24, 92)
 
 
@@ -35,6 +35,8 @@ def clear_unallocated(path: Path) -> bool:
             return False
         zeros = bytes(size)
         for page in range(0, len(data), size):
+            if not page % _MAPPED_BYTES:  # Or the whole file would count as this process's memory.
+                data.madvise(mmap.MADV_DONTNEED)
             header = page or _FILE_HEADER
             kind, _, cells, content = struct.unpack_from(">BHHH", data, header)
             if kind in _HEADERS:

@@ -16,6 +16,7 @@ from sideface.recognition.calibration import Calibration, Tail
 from sideface.recognition.matcher import Matcher
 from sideface.recognition.roster import ArrayRoster
 from sideface.recognition.scorer import Scorer
+from sideface.storage.group_index import GroupIndex
 
 SIZE = 256
 FACE = face_at(50 * average_face(0) + 100 + 100j, 0, (200, 200))
@@ -98,3 +99,19 @@ def test_only_a_doubtful_probe_is_refined():
     rows = vectors(20, 1)
     assert matcher(rows).judge(probe(rows[3], refined=rows[4])).match == "p3"
     assert matcher(rows).judge(probe(unit(rows[3] + rows[4]), refined=rows[4])).match == "p4"
+
+
+@pytest.mark.parametrize("weak", [0.1, 1.0])
+@pytest.mark.parametrize("count", [3, 600])
+def test_the_search_of_groups_is_exact_whether_or_not_it_can_skip_pairs(weak, count):
+    rng, index = np.random.default_rng(count), GroupIndex()
+    vectors = unit(rng.normal(size=(900, 100)) * np.repeat([weak, 1], [60, 40])).astype(np.float32)
+    queries = unit(vectors[:count] + vectors[1 : count + 1] + 0.7 * vectors[2 : count + 2])
+    index.put(list(range(900)), vectors, [0] * 900, [1] * 900)
+    products = queries @ vectors.T
+    for most in (1, 900):
+        hits = index.search(queries, 0.5, most)
+        is_kept = (products > 0.5) & (products >= np.sort(products)[:, -most, None])
+        assert is_kept.sum() > count / 2
+        assert np.column_stack([hits.queries, hits.keys]).tolist() == np.argwhere(is_kept).tolist()
+        assert np.allclose(hits.products, products[is_kept], atol=1e-5)

@@ -13,7 +13,9 @@ from sideface.storage.groups import Groups
 
 ANY = range(2**31)
 
-_BLOCK, _QUERIES = 8192, 512
+_BLOCK, _QUERIES = 8192, 256
+_STRONG = 0.41  # of the columns; the default engine's embedding and penalties are as many
+_MOST_PASSING = 0.004  # of the pairs, past which one whole product is faster than one for each
 
 
 class Hits(NamedTuple):
@@ -93,14 +95,11 @@ class GroupIndex:
         """The products over `floor`; of those in each block, at most a query's `most` largest."""
         found = [(np.zeros(0, np.intp), np.zeros(0, np.intp), np.zeros(0, np.float32))]
         for rows, vectors in self._chosen(evidence):
-            for start in range(0, len(queries), _QUERIES):
-                products = queries[start : start + _QUERIES] @ vectors.T
-                for query in np.flatnonzero(products.max(axis=1) > floor).tolist():
-                    own = products[query]
-                    over = np.flatnonzero(own > floor)
-                    if len(over) > most:
-                        over = over[np.argpartition(own[over], -most)[-most:]]
-                    found.append((np.full(len(over), start + query), rows[over], own[over]))
+            for asked, places, products in _products_over(floor, queries, vectors):
+                order = np.lexsort((-products, asked))
+                ranks = np.arange(len(order)) - np.searchsorted(asked[order], asked[order])
+                best = np.sort(order[ranks < most])
+                found.append((asked[best], rows[places[best]], products[best]))
         asked, rows, products = map(np.concatenate, zip(*found, strict=True))
         kept = self._having(evidence)[rows]
         about = self._about[rows[kept]]
@@ -123,3 +122,41 @@ class GroupIndex:
                 yield number * _BLOCK + rows, vectors[: len(rows)]
             elif len(rows):
                 yield number * _BLOCK + rows, vectors[rows]
+
+
+def _products_over(
+    floor: float, queries: Matrix, vectors: Matrix
+) -> Iterator[tuple[NDArray[np.intp], NDArray[np.intp], Matrix]]:
+    """The places of each such pair, and its product.
+
+    The product of two vectors' weak columns is at most that of their lengths. With those lengths in
+    their place, most pairs are ruled out exactly, in half the time.
+    """
+    bounds = None
+    if len(queries) >= _QUERIES:
+        order = np.argsort(-sum(np.square(each[:64]).mean(axis=0) for each in (queries, vectors)))
+        strong = np.sort(order[: round(_STRONG * len(order))])
+        bounds = [_bounding(each, strong) for each in (queries, vectors)]
+    for start in range(0, len(queries), _QUERIES):
+        some = queries[start : start + _QUERIES]
+        if bounds:
+            passing = np.flatnonzero(bounds[0][start : start + _QUERIES] @ bounds[1].T > floor)
+            if len(passing) <= _MOST_PASSING * len(some) * len(vectors):
+                asked, places = np.divmod(passing, len(vectors))
+                products = np.einsum("ij,ij->i", some[asked], vectors[places])
+                over = products > floor
+                yield start + asked[over], places[over], products[over]
+                continue
+            bounds = None
+        every = (some @ vectors.T).ravel()
+        passing = np.flatnonzero(every > floor)
+        asked, places = np.divmod(passing, len(vectors))
+        yield start + asked, places, every[passing]
+
+
+def _bounding(rows: Matrix, strong: NDArray[np.intp]) -> Matrix:
+    """The strong columns, and the length of the others with some room for rounding."""
+    kept = rows.take(np.append(strong, 0), axis=1, mode="clip")
+    whole, part = (np.einsum("ij,ij->i", each, each) for each in (rows, kept[:, :-1]))
+    kept[:, -1] = np.sqrt(1.0001 * whole - part)
+    return kept

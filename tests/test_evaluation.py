@@ -223,7 +223,7 @@ def test_turning_a_vector_agrees_with_the_singular_value_decomposition(size):
         left, right = (np.linalg.qr(rng.normal(size=(size, size)))[0] for _ in range(2))
         matrices.append(left * np.geomspace(least, 1, size) @ right)
         expected.append(left @ right @ vector)
-    assert np.allclose(turned(matrices, vectors), expected, atol=1e-4)
+    assert np.allclose(turned(np.array(matrices), vectors), expected, atol=1e-4)
 
 
 def test_rank_1_in_smaller_galleries_is_the_mean_over_all_of_them():

@@ -149,15 +149,20 @@ class SigmaGrid:
             for training, new in self._folds.without(person)
         )
         found = np.empty((len(frontals), len(profiles)), np.intp)
+        # At a very small or large σ a view has fewer components, and takes the slow way.
+        full = [j for j, each in enumerate(profiles) if each.training.shape[1] == self._count]
+        stacked, probes = (
+            np.array([getattr(profiles[j], part).T for j in full]) for part in ("training", "new")
+        )
         for row, frontal in zip(found, frontals, strict=True):
-            crosses = [frontal.training.T @ profile.training for profile in profiles]
-            full = [j for j, m in enumerate(crosses) if m.shape[0] == m.shape[1] == self._count]
-            if full:
-                probes = turned([crosses[j] for j in full], [profiles[j].new[0] for j in full])
-                lengths = np.sum(frontal.new**2, axis=1) + np.sum(probes**2, axis=1)[:, None]
-                row[full] = ranks(np.abs(lengths - 2 * probes @ frontal.new.T))
-            for j in set(range(len(profiles))).difference(full):
-                row[j] = ranks(
-                    _canonical_gaps(frontal.new, crosses[j], profiles[j].new).sum(axis=1)
-                )
+            quick = full if frontal.training.shape[1] == self._count else []
+            if quick:
+                crosses = stacked.reshape(-1, stacked.shape[-1]) @ frontal.training
+                crosses = crosses.reshape(len(full), self._count, -1).swapaxes(1, 2)
+                moved = turned(crosses, probes[..., 0])
+                lengths = np.sum(frontal.new**2, axis=1) + np.sum(moved**2, axis=1)[:, None]
+                row[full] = ranks(np.abs(lengths - 2 * moved @ frontal.new.T))
+            for j in set(range(len(profiles))).difference(quick):
+                cross = frontal.training.T @ profiles[j].training
+                row[j] = ranks(_canonical_gaps(frontal.new, cross, profiles[j].new).sum(axis=1))
         return found

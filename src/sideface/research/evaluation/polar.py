@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 import numpy as np
 from scipy.linalg import lapack
 
@@ -13,20 +11,22 @@ from sideface.core.arrays import Matrix
 # digits for every a from 1e-12 to 1.
 _STEP = 0.6
 _NODES = np.exp(np.arange(-26.0, 15.0, _STEP))
+_PANEL = 8  # columns that LAPACK reduces at a time; the fastest for 99 components
 
 
-def turned(matrices: Sequence[Matrix], vectors: Sequence[Matrix]) -> Matrix:
-    """M (MᵀM)^-½ v for each square M, whose singular values are at most 1, and its v.
+def turned(matrices: Matrix, vectors: Matrix) -> Matrix:
+    """M (MᵀM)^-½ v for a stack of square M, whose singular values are at most 1, and their v.
 
     With v as a border, MᵀM becomes a tridiagonal T in a basis that starts along v. Then only the
     first column of T^-½ is needed, and each node of the integral is a continued fraction.
     """
-    size = len(vectors[0])
-    reduced = []
-    for matrix, vector in zip(matrices, vectors, strict=True):
-        bordered = np.zeros((size + 1, size + 1), order="F")
-        bordered[1:, 0], bordered[1:, 1:] = vector, (matrix.T @ matrix).T
-        reduced.append(lapack.dsytrd(bordered, lower=1, overwrite_a=1))
+    count, size = vectors.shape
+    # SciPy's calls hold Python's lock. All else is done for the whole stack, so that other threads
+    # have long stretches to run in.
+    bordered = np.zeros((count, size + 1, size + 1))
+    bordered[:, 0, 1:], bordered[:, 1:, 1:] = vectors, matrices.swapaxes(1, 2) @ matrices
+    room = _PANEL * (size + 1)
+    reduced = [lapack.dsytrd(each.T, lower=1, lwork=room, overwrite_a=1) for each in bordered]
     diagonals = np.array([each[1][1:] for each in reduced]).T[..., None]
     beside = np.array([each[2] for each in reduced]).T[..., None]
 
@@ -39,10 +39,8 @@ def turned(matrices: Sequence[Matrix], vectors: Sequence[Matrix]) -> Matrix:
         entries[i] *= entries[i - 1]
     columns = entries @ (-2 / np.pi * _STEP * _NODES)
 
-    results = []
-    for matrix, (reflections, _, _, scales, _), column in zip(
-        matrices, reduced, columns.T, strict=True
-    ):
-        back = lapack.dormqr("L", "N", reflections[1:, :-1], scales, column[:, None], 1)[0]
-        results.append(matrix @ back[:, 0])
-    return np.array(results)
+    back = [
+        lapack.dormqr("L", "N", reflections[1:, :-1], scales, column[:, None], 1)[0]
+        for (reflections, _, _, scales, _), column in zip(reduced, columns.T, strict=True)
+    ]
+    return (matrices @ np.array(back))[..., 0]

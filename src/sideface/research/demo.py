@@ -152,6 +152,11 @@ def _claim(out: Path) -> None:
     ]
     if taken and not (out / _MARK).exists():
         raise UsageError(f"{out} already holds {taken[0]}; give --out a new folder")
+    if "people.db" in taken:
+        with Gallery(out / "people.db") as gallery:
+            paths = [face.path for face in gallery.faces()]
+        if not all(Path(path).name.startswith("head-") for path in paths):
+            raise UsageError(f"{out}/people.db holds photos of your own; give --out a new folder")
     out.mkdir(parents=True, exist_ok=True)
     (out / _MARK).touch()
     for name in _FOLDERS:  # An earlier release drew other heads, which would be counted too.

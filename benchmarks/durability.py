@@ -125,8 +125,7 @@ def _all_but_40_people(_folder: str, names: list[str]) -> list[str]:
 
 
 def crowd(location: str, photos: Path, writers: int, readers: int) -> int:
-    """All writers enrol the same photos while readers identify them. Returns the answers
-    checked."""
+    """All writers enrol the same photos while readers identify them. Counts the answers."""
     paths = sorted(photos.iterdir())
     working = [_enrol(location, photos) for _ in range(writers)]
     checked: list[int] = []

@@ -45,8 +45,7 @@ def variants(engine: Engine) -> Iterator[tuple[str, Engine, int, bool]]:
 def margins(
     engine: Engine, people: list[list[Observation]], crops: int, mirrored: bool, photos: int
 ) -> np.ndarray:
-    """Each profile's score for its own person and for the best other, in each of several
-    galleries."""
+    """Each profile's score for its own person and for the best other, in several galleries."""
     probes = [one for own in people for one in own[10:] if one.face]
     vectors = engine.scorer.probe_vectors(as_enrolled(engine, probes, 1 + mirrored))
     failures = np.full((4 * len(people) - len(probes), 2), -9.0)

@@ -162,21 +162,20 @@ def workload_row(name: str, folder: Path, options: list[str], repeats: int) -> l
 
 
 def scene_rows(root: Path) -> Iterator[tuple[str, ...]]:
-    """The stock script at full size, with every face, as a user with crowds would run it."""
+    """The stock script at full size with every face: at OpenCV's own score, and at the one that
+    `benchmarks.faces` compares with."""
     _fill(root / "one", sorted(LONDON.glob("neutral_front/*.jpg")), 1)
     scenes = SHARED / "data/wider"
-    stock = run(*STOCK[:-1], root / "one", scenes, "--all-faces")
-    ours = run(*SIDEFACE, "scan", root / "scenes.db", scenes, "--json")
-    faces = f"{ours.lines[0]['faces']} / {sum(len(line['faces']) for line in stock.lines)}"
-    speed = f"{ours.seconds:.1f} s ({stock.seconds / ours.seconds:.1f}×)"
-    yield (
-        f"`scan` of {len(stock.lines)} real scenes",
-        f"{stock.seconds:.1f} s",
-        speed,
-        "",
-        "",
-        faces,
-    )
+    for least in ("0.9", "0.7"):
+        stock = run(*STOCK[:-1], root / "one", scenes, "--all-faces", "--least", least)
+        ours = run(*SIDEFACE, "scan", root / f"scenes{least}.db", scenes, "--json")
+        yield (
+            f"`scan` of {len(stock.lines)} real scenes; stock's faces over {least}",
+            f"{stock.seconds:.1f} s",
+            f"{ours.seconds:.1f} s ({stock.seconds / ours.seconds:.1f}×)",
+            *("", ""),
+            f"{ours.lines[0]['faces']} / {sum(len(line['faces']) for line in stock.lines)}",
+        )
 
 
 def large_portraits(folder: Path) -> Path:
@@ -194,8 +193,7 @@ def large_portraits(folder: Path) -> Path:
 
 
 def large_crowds(folder: Path) -> Path:
-    """Real scenes with small faces, enlarged to 12, 24 and 48 megapixels; some are on their
-    side."""
+    """Real scenes with small faces, enlarged to 12 to 48 megapixels; some are on their side."""
     folder.mkdir()
     scenes = sorted((SHARED / "data/wider").rglob("*.jpg"))[::17]
     for number, width in enumerate((4000, 6000, 8000) * 3):

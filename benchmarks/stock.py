@@ -35,8 +35,8 @@ def load_recogniser() -> cv2.FaceRecognizerSF:
 class Stock:
     """`tuned` is the best of ten settings of size, padding and threshold on CFP profiles."""
 
-    def __init__(self, tuned: bool) -> None:
-        self.size, self.pad, score = (320, 32, 0.3) if tuned else (None, 0, 0.9)
+    def __init__(self, tuned: bool, least: float = 0.9) -> None:
+        self.size, self.pad, score = (320, 32, 0.3) if tuned else (None, 0, least)
         weights = MODELS / "face_detection_yunet_2023mar_int8bq.onnx"
         self.detector = cv2.FaceDetectorYN.create(str(weights), "", (320, 320), score)
         self.recogniser = load_recogniser()
@@ -65,9 +65,10 @@ def main() -> None:
     parser.add_argument("probes", type=Path)
     parser.add_argument("--tuned", action="store_true")
     parser.add_argument("--all-faces", action="store_true")
+    parser.add_argument("--least", type=float, default=0.9, help="the detector's score, untuned")
     args = parser.parse_args()
 
-    stock = Stock(args.tuned)
+    stock = Stock(args.tuned, args.least)
     embedded = {path.stem: stock.embed(path) for path in sorted(args.gallery.glob("*.jpg"))}
     people = [person for person, vectors in embedded.items() if vectors]
     gallery = np.array([embedded[person][0] for person in people])

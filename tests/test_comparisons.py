@@ -13,6 +13,7 @@ import sideface
 from sideface import DataError, UsageError
 from sideface.research.datasets.dataset import Sample
 from sideface.research.evaluation import grouping, latex, metrics
+from sideface.research.evaluation.methods import read_methods
 from sideface.research.evaluation.outcomes import Outcome
 from sideface.research.learning.observations import Observation
 from tests.helpers import COMMAND, blank, lines, run
@@ -96,6 +97,8 @@ def test_a_faulty_npz_is_explained(small, tmp_path, arrays, message):
 
 
 def test_two_methods_cannot_share_a_name(small):
+    methods = read_methods("paper", scores=["paper.csv", "a/mine.csv", "b/mine.csv"])
+    assert [method.name for method in methods] == ["paper", "paper.csv", "mine", "b/mine.csv"]
     with pytest.raises(UsageError, match="two methods are called 'paper'"):
         sideface.evaluate(small, ["paper", "paper"])
 

@@ -1,5 +1,4 @@
-"""Damage gives an error or is mended, and erasing leaves no byte. Neither ever gives a wrong
-name."""
+"""Damage gives an error or is mended, never a wrong name; erasing leaves no byte."""
 
 import contextlib
 import os
@@ -81,8 +80,7 @@ def test_forgetting_one_photo_leaves_not_its_hash(tmp_path):
 
 @pytest.fixture
 def server(postgres_url):
-    """A connection of its own, whose `holds` says if any of the database's files has these
-    bytes."""
+    """A connection of its own, whose `holds` says if the database's files have these bytes."""
     import psycopg
 
     class Server(psycopg.Connection):

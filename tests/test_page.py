@@ -69,8 +69,7 @@ def location(setting, request, tmp_path):
 
 @pytest.fixture
 def visit(launch, setting, location, shared):
-    """visit(view, *options) starts a server and opens its link. `page.server` is its process's
-    id."""
+    """visit(view, *options) starts a server and opens its link. `page.server` is its pid."""
     errors, (browser, _, is_phone) = [], setting
     phone = {"viewport": {"width": 360, "height": 740}, "has_touch": True, "is_mobile": True}
     with contextlib.ExitStack() as stack:

@@ -98,8 +98,7 @@ def _of_set(observed: Sequence[Observation], name: str) -> list[Observation]:
 
 
 def _weakness(everyday: Trials, studio: Trials) -> str:
-    """What to tell the user of the paper engine, measured on people that its bridge has not
-    seen."""
+    """What to tell the user of the paper engine, measured on people new to its bridge."""
     told = []
     for kind, trials in (("everyday", everyday), ("studio", studio)):
         outcomes = []

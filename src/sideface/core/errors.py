@@ -37,6 +37,10 @@ class DamageError(GalleryError):
     """Something stored is not as it was written."""
 
 
+class TemplateDamageError(DamageError):
+    """What is damaged can be made again from the stored crops."""
+
+
 class OutOfMemoryError(PhotoError):
     """A photo is whole, but there is too little memory for it."""
 

@@ -34,8 +34,7 @@ def correlation_weights(correlations: Matrix, power: float) -> Matrix:
 
 
 def group_means(rows: Matrix, groups: NDArray[Any], wanted: NDArray[Any]) -> Matrix:
-    """The mean row of each group in `wanted`, which must be sorted and hold only existing
-    groups."""
+    """The mean row of each group in `wanted`, which must be sorted and all present."""
     member = np.isin(groups, wanted)
     places = np.searchsorted(wanted, groups[member])
     sums = np.zeros((len(wanted), rows.shape[1]), rows.dtype)

@@ -47,8 +47,7 @@ def catch_up(session: Session) -> None:
 
 
 def near_misses(session: Session, person: int) -> dict[int, float]:
-    """The unnamed faces for which this person comes first, with their groups' scores, best
-    first."""
+    """The unnamed faces for which this person comes first, best first, with their scores."""
     guesser, store = _Guesser(session), session.store
     with session.reading(guesser.engine):
         name = store.name_of(person)

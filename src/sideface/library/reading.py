@@ -41,8 +41,7 @@ class Reading:
 
 
 def stamp_of(path: str) -> str:
-    """Changes when the file or a sidecar does, also if its size and time of modification are
-    kept."""
+    """Changes when the file or a sidecar does, even if its size and modification time are kept."""
     try:
         statuses = [os.stat(each) for each in (path, *tags.sidecars(path))]  # noqa: PTH116
     except (OSError, ValueError):
@@ -66,8 +65,7 @@ def box_of(face: StoredFace) -> tags.Box:
 
 
 def picture_of(media: Media, paths: Sequence[str], page: int, moment: float | None) -> Picture:
-    """A medium's page, or its frame at a moment, from the first of its files that still holds
-    it."""
+    """A medium's page, or its frame at a moment, from the first file that still holds it."""
     for path in filter(os.path.isfile, (media.path, *paths)):
         if moment is not None and is_clip(path):
             from sideface.media.clips import Video

@@ -12,7 +12,7 @@ import numpy as np
 
 from sideface.core.arrays import Matrix
 from sideface.core.described import DescribedFace, pooled
-from sideface.core.errors import DamageError, GalleryError, PhotoError
+from sideface.core.errors import DamageError, GalleryError, PhotoError, TemplateDamageError
 from sideface.core.parallel import Result, ordered_map
 from sideface.core.progress import Progress, silent
 from sideface.core.version import VERSION
@@ -22,7 +22,7 @@ from sideface.recognition.loading import BUILT_IN, EngineLike, load_engine, read
 from sideface.recognition.roster import ArrayRoster, Hits, Roster
 from sideface.recognition.scorer import Scorer
 from sideface.storage import migrations
-from sideface.storage.database import REBUILD, Database
+from sideface.storage.database import Database
 from sideface.storage.group_index import GroupIndex
 from sideface.storage.search import search_for
 from sideface.storage.store import State, Store
@@ -200,8 +200,8 @@ class Session:
         """If the work meets a damaged vector or template, make them all anew and do it again."""
         try:
             return work()
-        except DamageError as error:
-            if not str(error).endswith(REBUILD) or self.database.in_transaction:
+        except TemplateDamageError:
+            if self.database.in_transaction:
                 raise
             with self.database.lock:
                 with contextlib.suppress(DamageError):  # Another thread may have come first.
@@ -271,8 +271,8 @@ class StoredRoster:
                 try:
                     ids = session.search.shortlist(vector, asked, state)
                 except ValueError as error:
-                    raise session.database.damaged(
-                        "a vector has the wrong length", REBUILD
+                    raise session.database.damaged_template(
+                        "a vector has the wrong length"
                     ) from error
                 people, turns, vectors = session.store.vectors(ids)
                 # Vectors that were replaced since they were listed have dropped out.

@@ -83,8 +83,7 @@ def _add_faces(change: Change, reading: Reading, media: Media, media_id: int) ->
 
 
 def _tag(change: Change, face: StoredFace, name: str | None) -> None:
-    """A tag counts once, when it is new, so that it never overrules what the user has done
-    since."""
+    """A tag counts only when it is new, so it never overrules what the user has done since."""
     store, key = change.store, spelling_key(name) if name else None
     if key == face.tag or face.state in _GONE or not face.description:
         return

@@ -23,9 +23,8 @@ Box = tuple[int, int, int, int]
 
 MAX_SIDECAR = 2**24
 
-_LEAST_OVERLAP = (
-    0.12  # Tools draw a face's box from the brows to the lips, or around the whole head.
-)
+# Tools draw a face's box from the brows to the lips, or around the whole head.
+_LEAST_OVERLAP = 0.12
 _PLACEHOLDERS = ("unknown", "unconfirmed", "ignored")  # digiKam's, for a face with no name
 _log = logging.getLogger("sideface")
 
@@ -81,7 +80,7 @@ def named_regions(path: str, metadata: Metadata) -> list[list[Region]]:
 
 
 def tagged_names(path: str) -> list[str]:
-    """None if its tags cannot be read."""
+    """Empty if its tags cannot be read."""
     with contextlib.suppress(DataError):
         regions = named_regions(path, metadata_of(path))
         return list(dict.fromkeys(name_of(region) for own in regions for region in own))

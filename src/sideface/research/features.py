@@ -35,8 +35,7 @@ _HALVES = ("left", "right")
 
 
 class PaperFeatures(TransformerMixin, BaseEstimator):
-    """From photos to the paper's descriptions: one LBP histogram for each region. It learns
-    nothing.
+    """From photos to the paper's LBP histograms, one for each region. It learns nothing.
 
     A photo is a path, bytes, a Pillow image or an array; a `Sample` of a data set; or a pair of a
     photo and its landmarks.

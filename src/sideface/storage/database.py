@@ -14,13 +14,12 @@ import msgspec
 import numpy as np
 
 from sideface.core.arrays import Matrix
-from sideface.core.errors import DamageError, GalleryError, SidefaceError
+from sideface.core.errors import DamageError, GalleryError, SidefaceError, TemplateDamageError
 from sideface.storage.schema import FORMAT
 
 Row = tuple[Any, ...]
 
 WAIT_SECONDS = 120
-REBUILD = "run `sideface rebuild`"
 _MOST_PARAMETERS = 900
 
 
@@ -83,6 +82,9 @@ class Database(abc.ABC):
     ) -> DamageError:
         return DamageError(f"{self.label} is damaged ({detail}); {remedy}")
 
+    def damaged_template(self, detail: str) -> DamageError:
+        return TemplateDamageError(str(self.damaged(detail, "run `sideface rebuild`")))
+
     @contextlib.contextmanager
     def parsing(self) -> Iterator[None]:
         try:
@@ -100,7 +102,7 @@ class Database(abc.ABC):
         with self.parsing():
             # Bytes that end with their own CRC-32 all have this one.
             if any(zlib.crc32(blob) != 0x2144DF1C for blob in blobs):
-                raise self.damaged("a template has the wrong checksum", REBUILD)
+                raise self.damaged_template("a template has the wrong checksum")
             rows = np.frombuffer(b"".join(blobs), kind).reshape(len(blobs), -1 if blobs else 0)
         return rows[:, : -4 // rows.itemsize].astype(np.float32)
 
@@ -129,7 +131,7 @@ class Database(abc.ABC):
 
     def unpack(self, packed: Sequence[Any]) -> Matrix:
         if len({len(each) if isinstance(each, bytes) else -1 for each in packed}) > 1:
-            raise self.damaged("vectors of several lengths", REBUILD)
+            raise self.damaged_template("vectors of several lengths")
         return np.frombuffer(b"".join(packed), "<f4").reshape(len(packed), -1 if packed else 0)
 
     @abc.abstractmethod

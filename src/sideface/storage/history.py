@@ -29,8 +29,7 @@ class Before(NamedTuple):
 
 
 class History:
-    """Whatever changes a face or a person calls `note_…` first. Outside a step, that does
-    nothing."""
+    """Whatever changes a face or a person calls `note_…` first, which acts only within a step."""
 
     def __init__(self, database: Database) -> None:
         self._database, self._run = database, database.run

@@ -38,6 +38,7 @@ class CompressedIndex:
         order = np.column_stack([np.arange(codes), np.arange(2 * codes - 1, codes - 1, -1)]).ravel()
         axes = np.ascontiguousarray(axes[:, order], np.float32)
         index = faiss.IndexPQFastScan(2 * codes, codes, 4, faiss.METRIC_INNER_PRODUCT)
+        index.pq.cp.min_points_per_centroid = 1  # Or it prints a warning for each code.
         index.train((sample - mean) @ axes)
         return cls(index, mean, axes, np.zeros(0, np.int64))
 
@@ -71,8 +72,7 @@ class CompressedIndex:
 
     @classmethod
     def from_bytes(cls, data: bytes) -> CompressedIndex | None:
-        """None if the bytes are damaged or this FAISS cannot read them; a new index is then
-        made."""
+        """None if the bytes are damaged, or this FAISS cannot read them."""
         import faiss
 
         if zlib.crc32(memoryview(data)[:-4]).to_bytes(4) != data[-4:]:

@@ -156,8 +156,7 @@ class Postgres(Database):
             self.run("DELETE FROM attachments WHERE name = 'statistics'")
 
     def _drop_statistics(self) -> list[str]:
-        """Those that release 0.1 let the server gather. Giving a column its type anew drops
-        them."""
+        """Those that release 0.1 let the server gather. Retyping a column drops them."""
         query = (
             "SELECT tablename::text, attname::text FROM pg_stats WHERE schemaname = current_schema"
         )

@@ -18,7 +18,7 @@ from sideface.core.errors import GalleryError, NotEnrolledError
 from sideface.core.names import COHORT_SIZE, cohort_key, spelling_key
 from sideface.core.values import Value
 from sideface.core.version import VERSION
-from sideface.storage.database import REBUILD, Database, Row, is_url
+from sideface.storage.database import Database, Row, is_url
 from sideface.storage.faces import CONFIRMED, Faces
 from sideface.storage.files import Files
 from sideface.storage.groups import Groups
@@ -238,7 +238,7 @@ class Store:
         lowest = f"SELECT id FROM people ORDER BY cohort_key LIMIT {COHORT_SIZE}"
         rows = self._run(f"{_VECTORS} WHERE people.id IN ({lowest}) ORDER BY cohort_key")
         if len(rows) != min(self.state().people, COHORT_SIZE):
-            raise self.database.damaged("a person has no vector", REBUILD)
+            raise self.database.damaged_template("a person has no vector")
         return self._checked(rows)
 
     def _checked(self, rows: list[Row]) -> Matrix:
@@ -246,7 +246,7 @@ class Store:
             vectors = self.database.unpack([row[0] for row in rows])
             for (_, checksum, person, turn, *_), vector in zip(rows, vectors, strict=True):
                 if checksum != vector_checksum(person, turn, vector):
-                    raise self.database.damaged("a vector has the wrong checksum", REBUILD)
+                    raise self.database.damaged_template("a vector has the wrong checksum")
         return vectors
 
     def _checked_name(self, name: str, key: int) -> str:

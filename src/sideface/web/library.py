@@ -32,8 +32,7 @@ class Chosen(BaseModel):
 
 
 class Naming(Chosen):
-    """The person with this id, or the one with this `name`, who with `new` must not be there
-    yet."""
+    """The person with this id or this `name`, who with `new` must not be there yet."""
 
     person_id: Number | None = None
     name: str | None = None

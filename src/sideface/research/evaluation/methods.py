@@ -56,7 +56,10 @@ def read_methods(engines: Engines, **files: Files) -> list[Method]:
         own_name = engine.name if engine.name in BUILT_IN else Path(engine.name).stem
         methods.append(Method(name or own_name, ENGINE, source, engine))
     for kind, each in files.items():
-        methods += [Method(name or Path(p).stem, kind, os.fspath(p)) for name, p in named(each)]
+        for name, file in named(each):
+            is_taken = any(method.name == Path(file).stem for method in methods)
+            own_name = os.fspath(file) if is_taken else Path(file).stem
+            methods.append(Method(name or own_name, kind, os.fspath(file)))
     names = [CONTROL, *(method.name for method in methods)]
     if twice := next((name for name in names if names.count(name) > 1), None):
         raise UsageError(f"two methods are called {twice!r}; name one, as in --scores NAME=FILE")

@@ -26,8 +26,7 @@ class Split:
 
 @dataclass(frozen=True)
 class Subjects:
-    """`tested` holds each tested person's photos, the one to enrol first. `others` only fill
-    galleries."""
+    """`tested` holds people's photos, the one to enrol first. `others` only fill galleries."""
 
     tested: dict[str, list[Observation]]
     others: list[Observation]
@@ -36,8 +35,7 @@ class Subjects:
     def of(
         cls, observed: Sequence[Observation], pairs: int | None, *, one_pair_each: bool
     ) -> Subjects:
-        """With `pairs`, only so many people are tested. Everyone else's first frontal is
-        enrolled."""
+        """With `pairs`, only so many are tested. Everyone else's first frontal is enrolled."""
         tested: dict[str, list[Observation]] = {}
         others = []
         for person, own in by_person(observed).items():
@@ -104,8 +102,7 @@ class Subjects:
 
 
 def first_of_each_pose(samples: Sequence[Sample]) -> list[Sample]:
-    """All that a protocol on pairs can use: first frontals, first profiles, and unlabelled
-    photos."""
+    """All that a protocol on pairs can use: first frontals and profiles, and unlabelled photos."""
     firsts = {(s.person, s.pose): s for s in reversed(samples) if s.pose in (FRONTAL, PROFILE)}
     return [s for s in samples if not s.pose or firsts.get((s.person, s.pose)) is s]
 

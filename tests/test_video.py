@@ -181,12 +181,8 @@ def saved(path, planes, layout, prepare, codec="libx264", **tags):
     with av.open(str(path), "w") as output:
         stream = output.add_stream(codec, 10, {"crf": "0"})
         frame = av.VideoFrame.from_ndarray(planes, layout)
-        stream.width, stream.height, stream.pix_fmt = (
-            frame.width,
-            frame.height,
-            tags.pop("pix_fmt", "yuv444p"),
-        )
-        for name, value in tags.items():
+        settings = {"width": frame.width, "height": frame.height, "pix_fmt": "yuv444p", **tags}
+        for name, value in settings.items():
             setattr(stream.codec_context, name, value)
         prepare(stream)
         output.mux([*stream.encode(frame), *stream.encode()])

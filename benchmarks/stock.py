@@ -21,6 +21,7 @@ import onnx
 
 MODELS = Path(os.environ["SIDEFACE_MODELS"])
 COSINE_THRESHOLD = 0.363  # OpenCV's documented value for SFace
+_OPENCV_SCORE = 0.9
 
 
 def load_recogniser() -> cv2.FaceRecognizerSF:
@@ -35,7 +36,7 @@ def load_recogniser() -> cv2.FaceRecognizerSF:
 class Stock:
     """`tuned` is the best of ten settings of size, padding and threshold on CFP profiles."""
 
-    def __init__(self, tuned: bool, least: float = 0.9) -> None:
+    def __init__(self, tuned: bool, least: float = _OPENCV_SCORE) -> None:
         self.size, self.pad, score = (320, 32, 0.3) if tuned else (None, 0, least)
         weights = MODELS / "face_detection_yunet_2023mar_int8bq.onnx"
         self.detector = cv2.FaceDetectorYN.create(str(weights), "", (320, 320), score)
@@ -65,7 +66,9 @@ def main() -> None:
     parser.add_argument("probes", type=Path)
     parser.add_argument("--tuned", action="store_true")
     parser.add_argument("--all-faces", action="store_true")
-    parser.add_argument("--least", type=float, default=0.9, help="the detector's score, untuned")
+    parser.add_argument(
+        "--least", type=float, default=_OPENCV_SCORE, help="the detector's score, untuned"
+    )
     args = parser.parse_args()
 
     stock = Stock(args.tuned, args.least)

@@ -20,7 +20,9 @@ Result = TypeVar("Result")
 stopping = threading.Event()
 """Set by a program that is about to end, so that no worker goes on waiting."""
 
-_PIXELS_A_WORKER = 20_000_000
+LARGE_PIXELS = 20_000_000
+"""Each worker has room for so many. A picture with more is very large."""
+
 _room, _work, _held = threading.Condition(), threading.local(), list[int]()
 _holding, _holders, _limits = threading.RLock(), 0, contextlib.ExitStack()
 
@@ -67,11 +69,10 @@ def one_item(work: Callable[..., Result], *arguments: Any) -> Result:
 def take_turns(pixels: int) -> None:
     """Before a picture is decoded at large. From here to the end of the job, the workers hold only
     so many very large pictures as their number allows for, and at least one."""
-    if pixels > _PIXELS_A_WORKER and getattr(_work, "pixels", None) == 0:
+    if pixels > LARGE_PIXELS and getattr(_work, "pixels", None) == 0:
         with _room:
-            _room.wait_for(
-                lambda: not _held or sum(_held) + pixels <= _PIXELS_A_WORKER * worker_count()
-            )
+            room = LARGE_PIXELS * worker_count()
+            _room.wait_for(lambda: not _held or sum(_held) + pixels <= room)
             _held.append(pixels)
             _work.pixels = pixels
 

@@ -19,7 +19,7 @@ from PIL import ExifTags, Image, UnidentifiedImageError
 
 from sideface.core.errors import OutOfMemoryError, PhotoError
 from sideface.core.media import Media
-from sideface.core.parallel import take_turns
+from sideface.core.parallel import LARGE_PIXELS, take_turns
 from sideface.core.pictures import Picture, Pixels
 from sideface.media import unpacking
 from sideface.media.kinds import JPEG_START, JXL_STARTS, is_raw, is_video
@@ -35,7 +35,7 @@ MAX_PAGES = 2_000
 _FORMATS = ("JPEG", "PNG", "GIF", "BMP", "PPM", "TIFF", "WEBP", "AVIF")
 _KNOWN = "JPEG, PNG, TIFF, HEIC, WebP, AVIF, JPEG XL, GIF, BMP, PPM and camera raw files"
 _LEAST_FOOTAGE = 10  # frames
-_STRIP_PIXELS, _LEAN_PIXELS, _LARGE_PIXELS = 2**20, 8_000_000, 20_000_000
+_STRIP_PIXELS, _LEAN_PIXELS = 2**20, 8_000_000
 # For each EXIF orientation, Pillow's way upright; and the directions of the rows and the columns
 # then, once those of 5 to 8 are swapped.
 _TURNS = {
@@ -323,7 +323,7 @@ def _jpeg(header: Image.Image, data: bytes) -> Picture:
             return _lean_jpeg(data, width, height, orientation, "GRAY")[..., 0]
 
     size = (height, width) if orientation > 4 else (width, height)
-    return Picture(*size, decode, grey if is_colour and width * height > _LARGE_PIXELS else None)
+    return Picture(*size, decode, grey if is_colour and width * height > LARGE_PIXELS else None)
 
 
 def _lean_jpeg(data: bytes, width: int, height: int, orientation: int, kind: str = "RGB") -> Pixels:

@@ -151,15 +151,14 @@ class SigmaGrid:
         found = np.empty((len(frontals), len(profiles)), np.intp)
         # At a very small or large σ a view has fewer components, and takes the slow way.
         full = [j for j, each in enumerate(profiles) if each.training.shape[1] == self._count]
-        stacked, probes = (
-            np.array([getattr(profiles[j], part).T for j in full]) for part in ("training", "new")
-        )
+        stacked = np.array([profiles[j].training.T for j in full])
+        probes = np.array([profiles[j].new[0] for j in full])
         for row, frontal in zip(found, frontals, strict=True):
             quick = full if frontal.training.shape[1] == self._count else []
             if quick:
                 crosses = stacked.reshape(-1, stacked.shape[-1]) @ frontal.training
                 crosses = crosses.reshape(len(full), self._count, -1).swapaxes(1, 2)
-                moved = turned(crosses, probes[..., 0])
+                moved = turned(crosses, probes)
                 lengths = np.sum(frontal.new**2, axis=1) + np.sum(moved**2, axis=1)[:, None]
                 row[full] = ranks(np.abs(lengths - 2 * moved @ frontal.new.T))
             for j in set(range(len(profiles))).difference(quick):

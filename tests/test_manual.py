@@ -27,7 +27,7 @@ def test_the_demo_needs_no_weights_and_no_data(tmp_path):
     assert "0 mix people" in done.stdout and "sideface serve" in done.stdout
     assert "synthetic" in done.stdout and "sideface identify" in done.stdout
     assert "no evidence of accuracy" in (tmp_path / "demo/report.html").read_text()
-    own = (tmp_path / "demo/sides/head-050.jpg").rename(tmp_path / "ada.jpg")
+    own = (tmp_path / "demo/sides/head-050.jpg").rename(tmp_path / "head-shot.jpg")
     run("enroll", tmp_path / "demo/people.db", own, "--name", "Ada")
     assert "photos of your own" in run("demo", "--out", tmp_path / "demo", status=2).stderr
     (tmp_path / "mine/fronts").mkdir(parents=True)

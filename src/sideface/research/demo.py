@@ -37,6 +37,7 @@ TRAINING = range(1000, 1600)
 
 _ENROLLED, _STRANGERS = 30, 20
 _MARK = ".sideface-demo"
+_DRAWN = "head-[0-9][0-9][0-9]*.jpg"
 _FOLDERS = ("fronts", "sides", "archive")
 # The archive shows so many people at these yaws; half of them are enrolled.
 _IN_ARCHIVE, _YAWS = 10, (0, 0, 0, 0, 90, 90, 90)
@@ -155,12 +156,12 @@ def _claim(out: Path) -> None:
     if "people.db" in taken:
         with Gallery(out / "people.db") as gallery:
             paths = [face.path for face in gallery.faces()]
-        if not all(Path(path).name.startswith("head-") for path in paths):
+        if not all(Path(path).match(_DRAWN) for path in paths):
             raise UsageError(f"{out}/people.db holds photos of your own; give --out a new folder")
     out.mkdir(parents=True, exist_ok=True)
     (out / _MARK).touch()
     for name in _FOLDERS:  # An earlier release drew other heads, which would be counted too.
-        for path in (out / name).glob("head-*.jpg"):
+        for path in (out / name).glob(_DRAWN):
             path.unlink()
 
 

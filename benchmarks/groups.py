@@ -21,7 +21,7 @@ from sklearn.cluster import DBSCAN
 from benchmarks.common import fold_weights, on_each_fold, print_table
 from benchmarks.stock import Stock
 from sideface import Gallery, ListedFace
-from sideface.library.reading import Reader
+from sideface.library.ingest.reading import Reader
 from sideface.research.evaluation.grouping import events_of
 from training.people import FOLDS, SHARED, Shot, fairface, held_out, shots
 

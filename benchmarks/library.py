@@ -21,80 +21,95 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.common import SIDEFACE, print_table, run, timed
+from benchmarks.synthetic import add_photo
 from sideface import Gallery
-from sideface.core.media import Media, Place
-from sideface.library import grouping, guessing
-from sideface.library.reading import Reader, stamp_of
-from sideface.library.session import Session
+from sideface.core.arrays import Matrix
+from sideface.core.media import Media
+from sideface.library.context import Context
+from sideface.library.derived import grouping, guessing
+from sideface.library.ingest.reading import Reader
+from sideface.library.ingest.seen import SeenPicture
+from sideface.media.stamps import stamp_of
 from sideface.research.evaluation.grouping import bcubed
+from sideface.storage import files, photos, schema
+from sideface.storage.bulk import BulkInsert
 from sideface.storage.files import File
-from sideface.storage.groups import WAITING
-from sideface.storage.store import open_database
+from sideface.storage.locations import open_database
+from sideface.storage.transactions import WriteTransaction
 from training.people import CFP, SHARED
 
 _BATCH, _WITH_FILES = 5000, 100_000
 
 
 def fill(location: str, folder: Path, count: int) -> np.ndarray:
-    """Store faces that wait to be grouped, and return their people. Up to 100,000 get a real face's
-    crop and an empty file."""
+    """Store faces that wait to be grouped, and return their people."""
     rng = np.random.default_rng(0)
-    with contextlib.closing(Session(open_database(location))) as session:
-        session.create()
-        reader, store = Reader(session, session.ready()), session.store
+    with contextlib.closing(Context(open_database(location))) as context:
+        context.create()
+        reader = Reader(context, context.engines.current())
         paths = sorted(CFP.glob("Data/Images/[01]*/*/0[12].jpg"))
-        real = [(p.parts[-3], r.faces[0][0]) for p in paths if (r := reader.read(str(p))).faces]
-        rows, who = np.vstack([face.template for _, face in real]), np.array([p for p, _ in real])
-        means = np.array([rows[who == person].mean(axis=0) for person in who])
-        between, within = (np.cov(each, rowvar=False) for each in (means, rows - means))
-        within *= 4 / 3  # Each person's mean is of four photos.
-        mixing = [
-            np.linalg.cholesky(each + 1e-9 * np.eye(len(each))).T.astype(np.float32)
-            for each in (
-                0.8 * (between + np.eye(len(between)) * between.trace() / len(between)) / 2,
-                within,
-            )
-        ]
+        real = [picture for path in paths if (picture := reader.read(str(path)).picture).faces]
+        between, within = _mixing_matrices(real)
         known = count // 20
-        people = np.where(
-            rng.random(count) < 0.3, known + np.arange(count), rng.integers(known, size=count)
-        )
-        centres = rng.standard_normal((known, rows.shape[1]), np.float32)
+        is_passer_by = rng.random(count) < 0.3
+        people = np.where(is_passer_by, known + np.arange(count), rng.integers(known, size=count))
+        centres = rng.standard_normal((known, len(between)), np.float32)
         for start in range(0, count, _BATCH):
-            own = people[start : start + _BATCH]
-            draws = rng.standard_normal((2, len(own), rows.shape[1]), np.float32)
-            draws[0, own < known] = centres[own[own < known]]
-            with session.writing():
-                store.files.set_folder(str(folder), True)
-                ids = []
-                for number, row in enumerate(draws[0] @ mixing[0] + draws[1] @ mixing[1], start):
-                    path, face = (
-                        folder / f"{number // 1000}/{number}.jpg",
-                        real[number % len(real)][1],
-                    )
-                    media = store.faces.insert_media(
-                        Media(str(path), f"{number:064}", f"{number:064}", 1)
-                    )
-                    ids.append(store.faces.add(media, Place.of(face.face)))
-                    crop = face.crop if count <= _WITH_FILES else None
-                    template = row[None] / np.linalg.norm(row)
-                    store.faces.describe(
-                        ids[-1], dataclasses.replace(face, template=template, crop=crop)
-                    )
-                    if crop:
-                        path.parent.mkdir(parents=True, exist_ok=True)
-                        path.touch()
-                        store.files.put(File(str(path), stamp_of(str(path)), media, mount="/"))
-                        store.faces.set_scanned(media)
-                store.groups.move(ids, WAITING)
+            batch = people[start : start + _BATCH]
+            draws = rng.standard_normal((2, len(batch), len(between)), np.float32)
+            draws[0, batch < known] = centres[batch[batch < known]]
+            with context.write() as tx:
+                files.add_folder(tx, str(folder))
+                rows = BulkInsert(tx)
+                for number, template in enumerate(draws[0] @ between + draws[1] @ within, start):
+                    path = folder / f"{number // 1000}/{number}.jpg"
+                    like = real[number % len(real)]
+                    _add(tx, rows, path, template, like, is_whole=count <= _WITH_FILES)
+                rows.flush()
     return people
 
 
+def _mixing_matrices(real: list[SeenPicture]) -> list[Matrix]:
+    """Return the matrices that turn white noise into a person, and into a photo's stray from them."""
+    templates = np.vstack([picture.faces[0].described.template for picture in real])
+    whose = np.array([Path(picture.media.path).parts[-3] for picture in real])
+    means = np.array([templates[whose == person].mean(axis=0) for person in whose])
+    between = np.cov(means, rowvar=False)
+    within = np.cov(templates - means, rowvar=False) * 4 / 3  # Each mean is of four photos.
+    identity = np.eye(len(between))
+    between = 0.8 * (between + identity * between.trace() / len(between)) / 2
+    return [np.linalg.cholesky(c + 1e-9 * identity).T.astype(np.float32) for c in (between, within)]
+
+
+def _add(
+    tx: WriteTransaction,
+    rows: BulkInsert,
+    path: Path,
+    template: Matrix,
+    like: SeenPicture,
+    is_whole: bool,
+) -> None:
+    """A photo that `is_whole` gets a real one's crop and thumbnail, and an empty file."""
+    real = like.faces[0].described
+    template = template[None] / np.linalg.norm(template)
+    described = dataclasses.replace(real, template=template, crop=real.crop if is_whole else None)
+    digest = f"{path.stem:0>64}"
+    face, version = add_photo(tx, rows, Media(str(path), digest, digest, 1), described)
+    rows.add(schema.waiting_faces, {"face_id": face})
+    if is_whole:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch()
+        rows.add(schema.files, File(str(path), stamp_of(str(path)), version, mount="/")._asdict())
+        keypoints = like.signature.keypoints.copy()
+        keypoints["code"] = np.random.default_rng(face).integers(2**63, size=len(keypoints))
+        photos.add_signature(tx, version, dataclasses.replace(like.signature, keypoints=keypoints))
+
+
 def _group(location: str) -> tuple[float, float]:
-    """Seconds, and this process's peak in MB."""
-    with contextlib.closing(Session(open_database(location))) as session:
-        steps = (grouping.group_waiting, grouping.finish, guessing.catch_up)
-        seconds = sum(timed(step, session)[0] for step in steps)
+    """Return the seconds that it takes, and this process's peak in MB."""
+    with contextlib.closing(Context(open_database(location))) as context:
+        steps = (grouping.link_waiting, grouping.finish, guessing.catch_up)
+        seconds = sum(timed(step, context)[0] for step in steps)
     peak = Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]
     return seconds, int(peak) / 1024
 
@@ -131,6 +146,7 @@ def rows(location: str, root: Path, count: int) -> Iterator[tuple[str, str]]:
             "Naming a group": lambda n: gallery.name(f"person {n}", group=groups[n].id),
             "Rejecting a face": lambda n: gallery.reject(groups[n].cover),
             "Undoing that": lambda n: gallery.undo(),
+            "Doing that again": lambda n: gallery.redo(),
             "Merging two groups": lambda n: gallery.merge_groups(
                 [g.id for g in groups[20 + 2 * n :][:2]]
             ),

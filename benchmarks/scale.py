@@ -14,18 +14,23 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.common import SIDEFACE, print_table, run, timed
+from benchmarks.synthetic import add_photo
 from sideface import Gallery
 from sideface.core.arrays import Matrix
 from sideface.core.described import DescribedFace
 from sideface.core.faces import face_at
 from sideface.core.geometry import average_face
-from sideface.core.media import Media, Place
+from sideface.core.media import Media
 from sideface.core.parallel import single_threaded_libraries
-from sideface.library.session import Session
+from sideface.library.context import Context
 from sideface.recognition.engine import Engine
 from sideface.research.datasets.dataset import Sample
 from sideface.research.learning.observations import as_probes, observe
-from sideface.storage.store import open_database
+from sideface.storage import people, schema, vectors
+from sideface.storage.bulk import BulkInsert
+from sideface.storage.locations import open_database
+from sideface.storage.transactions import Counter
+from sideface.storage.vectors import PersonVector
 from training.people import shots
 
 _BATCH = 20_000
@@ -33,30 +38,34 @@ _BATCH = 20_000
 
 def fill(location: str, count: int, like: Matrix | None = None) -> Matrix:
     """Add synthetic people, without crops, through the store. Returns their vectors."""
-    rng, vectors = np.random.default_rng(0), []
+    rng = np.random.default_rng(0)
     face = face_at(60 * average_face(0) + 99, 0, (200, 200))
-    with contextlib.closing(Session(open_database(location))) as session:
-        engine, store = session.engine, session.store
-        bridge = engine.model.bridge
-        like = rng.normal(size=(500, bridge.size)) if like is None else like
-        mixing = np.linalg.cholesky(np.cov(like, rowvar=False) + 1e-9 * np.eye(bridge.size))
+    batches = []
+    with contextlib.closing(Context(open_database(location))) as context:
+        engine = context.engines.current()
+        size = engine.model.bridge.size
+        like = rng.normal(size=(500, size)) if like is None else like
+        mixing = np.linalg.cholesky(np.cov(like, rowvar=False) + 1e-9 * np.eye(size))
         for start in range(0, count, _BATCH):
-            drawn = (
-                like.mean(0) + rng.normal(size=(min(_BATCH, count - start), bridge.size)) @ mixing.T
-            )
-            faces = [DescribedFace(face, row[None]) for row in drawn.astype(np.float32)]
-            vectors.append(engine.scorer.enrolled_vectors(faces))
-            with session.writing(engine):
+            drawn = like.mean(0) + rng.normal(size=(min(_BATCH, count - start), size)) @ mixing.T
+            described = [DescribedFace(face, row[None]) for row in drawn.astype(np.float32)]
+            batches.append(engine.scorer.enrolled_vectors(described))
+            with context.write(engine) as tx:
+                rows = BulkInsert(tx)
+                new = []
                 for number, (each, vector) in enumerate(
-                    zip(faces, vectors[-1], strict=True), start
+                    zip(described, batches[-1], strict=True), start
                 ):
-                    person = store.add_person(f"synthetic {number}")
-                    media = store.faces.insert_media(Media("", str(number), str(number), 1))
-                    face_id = store.faces.add(media, Place.of(face))
-                    store.faces.describe(face_id, each)
-                    store.faces.link([face_id], person)
-                    store.set_vector(person, 0.0, vector)
-    return np.vstack(vectors)
+                    person = tx.next_id(Counter.PEOPLE)
+                    face_id, _ = add_photo(tx, rows, Media("", str(number), str(number), 1), each)
+                    rows.add(schema.people, people.person_row(person, f"synthetic {number}"))
+                    rows.add(
+                        schema.names, {"face_id": face_id, "person_id": person, "source": "user"}
+                    )
+                    new.append(PersonVector(person, 0.0, vector))
+                rows.flush()
+                vectors.put(tx, new)
+    return np.vstack(batches)
 
 
 def hnsw_rows(url: str, probes: Matrix) -> Iterator[tuple[str, str]]:
@@ -69,14 +78,16 @@ def hnsw_rows(url: str, probes: Matrix) -> Iterator[tuple[str, str]]:
 
         def first(probe: Matrix) -> object:
             return server.execute(
-                "SELECT id FROM vectors ORDER BY vector <#> %s LIMIT 5", [probe]
+                "SELECT id FROM person_vectors ORDER BY vector <#> %s LIMIT 5", [probe]
             ).fetchone()
 
         exact, column = list(map(first, probes)), f"vector({probes.shape[1]})"
         server.execute("SET maintenance_work_mem = '2GB'")
-        server.execute(f"CREATE TEMP TABLE vectors AS SELECT id, vector::{column} FROM vectors")
+        server.execute(
+            f"CREATE TEMP TABLE person_vectors AS SELECT id, vector::{column} FROM person_vectors"
+        )
         seconds, _ = timed(
-            server.execute, "CREATE INDEX ON vectors USING hnsw (vector vector_ip_ops)"
+            server.execute, "CREATE INDEX ON person_vectors USING hnsw (vector vector_ip_ops)"
         )
         yield "HNSW: building it", f"{seconds:.0f} s"
         server.execute("SET enable_seqscan = off")
@@ -104,11 +115,9 @@ def rows(location: str, count: int) -> Iterator[tuple[str, str]]:
         )
         # Half of the probes' people are enrolled, and the other half are strangers.
         gallery.enroll_many((shot.person, shot.path) for shot in fronts[:600:4])
-    with (
-        contextlib.closing(Session(open_database(location))) as session,
-        session.reading() as state,
-    ):
-        names, _, vectors = session.store.vectors(range(state.people + 1))
+    with contextlib.closing(open_database(location)) as database, database.read() as tx:
+        enrolled = vectors.after(tx, 0, count)
+        names = [people.name_of(tx, person) for person in enrolled.people]
     seconds, synthetic = timed(
         fill,
         location,
@@ -118,13 +127,14 @@ def rows(location: str, count: int) -> Iterator[tuple[str, str]]:
     yield "Filling it", f"{seconds:.0f} s"
 
     flat = faiss.IndexFlatIP(synthetic.shape[1])
-    flat.add(np.vstack([vectors, synthetic]))
+    flat.add(np.vstack([enrolled.vectors, synthetic]))
     names += [f"synthetic {number}" for number in range(len(synthetic))]
     faces = as_probes(engine, [one for one in asked if one.face])
     probes = engine.scorer.probe_vectors(faces)
     exact = [names[i] for i in flat.search(probes, 1)[1][:, 0]]
     with Gallery(location) as gallery, single_threaded_libraries():
-        seconds, (_, matcher) = timed(gallery.matcher)
+        seconds, identifier = timed(gallery.identifier)
+        matcher = identifier.matcher
         yield "Opening it first, which builds any index", f"{seconds:.1f} s"
         times, answers = zip(*(timed(matcher.rank, face) for face in faces), strict=True)
         yield (

@@ -67,7 +67,8 @@ def main() -> None:
         sideface.Gallery(Path(scratch, "g.db")) as gallery,
     ):
         gallery.enroll_many((photo.stem, photo) for photo in LONDON.glob("neutral_front/*.jpg"))
-        (engine, matcher), picture = gallery.matcher(), Photo(data).picture()
+        identifier = gallery.identifier()
+        engine, matcher, picture = identifier.engine, identifier.matcher, Photo(data).picture()
         locator, describer = engine.locator, engine.describer
         (face,), (proposal, *_) = locator.find(picture), locator.detector.propose(picture, 320)
         frame = frame_of_box(proposal.centre, proposal.height)

@@ -20,7 +20,7 @@ from benchmarks.common import fold_weights, on_each_fold, print_table, unseen
 from sideface import calibrate, load_engine
 from sideface.core.arrays import unit
 from sideface.core.described import DescribedFace
-from sideface.library import guards
+from sideface.library.ingest import guards
 from sideface.networks.downloads import SFACE
 from sideface.recognition.engine import Engine
 from sideface.recognition.matcher import Matcher

@@ -171,3 +171,20 @@ def small(pairs, tmp_path_factory):
     for name in ("p1/side.jpg", "p2/front.jpg"):
         (root / name).write_bytes(blank())
     return root
+
+
+@pytest.fixture
+def server(postgres_url):
+    """A connection of its own, whose `holds` says if the database's files have these bytes."""
+    import psycopg
+
+    class Server(psycopg.Connection):
+        def holds(self, text):
+            self.execute("CHECKPOINT")
+            folder = "'base/' || (SELECT oid FROM pg_database WHERE datname = current_database())"
+            read = f"pg_read_binary_file({folder} || '/' || name, 0, {2**27}, true)"
+            query = f"SELECT bool_or(position(%s IN {read}) > 0) FROM pg_ls_dir({folder}) AS name"
+            return self.execute(query, (text.encode(),)).fetchone()[0]
+
+    with Server.connect(postgres_url, autocommit=True) as connection:
+        yield connection

@@ -11,6 +11,8 @@ from PIL import Image
 
 from benchmarks import rest
 from sideface.research.drawn_heads import draw_head
+from sideface.storage import faces
+from sideface.storage.locations import open_database
 
 ROOT = Path(__file__).resolve().parent.parent
 SHARED = Path(os.environ.get("SIDEFACE_SHARED", ROOT.parent / "shared"))
@@ -97,3 +99,17 @@ def tagged(jpeg, orientation=None):
     return (
         jpeg[:2] + b"".join(b"\xff\xe1" + (len(s) + 2).to_bytes(2) + s for s in segments) + jpeg[2:]
     )
+
+
+def stored_crop(location, face):
+    with contextlib.closing(open_database(location)) as database, database.read() as tx:
+        return faces.descriptions(tx, [face])[face].described.crop.jpeg
+
+
+def side_by_side(*parts):
+    """Of (path, size) pairs."""
+    photo, left = Image.new("RGB", (sum(size for _, size in parts), 675), "white"), 0
+    for path, size in parts:
+        photo.paste(Image.open(path).resize((size, size)), (left, 0))
+        left += size
+    return photo

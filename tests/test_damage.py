@@ -14,12 +14,14 @@ import time
 from pathlib import Path, PureWindowsPath
 
 import pytest
+import sqlalchemy as sa
 from PIL import Image
 
 import sideface
 from benchmarks import damage
 from sideface import Gallery, GalleryError
-from sideface.storage import postgres, sqlite_files
+from sideface.core.progress import silent
+from sideface.storage import postgres_erasing, schema, sqlite_files, state
 from sideface.storage.sqlite import SQLite
 from tests.helpers import COMMAND, head, lines, run, save_head
 from tests.test_safety import sql
@@ -31,15 +33,15 @@ def test_no_damage_gives_a_wrong_name(shared, tmp_path_factory, kind):
     assert ends[damage.WRONG] == 0 < ends[damage.RIGHT] + ends[damage.REFUSED]
 
 
-@pytest.mark.parametrize("spoilt", ["vectors SET vector", "faces SET template"])
+@pytest.mark.parametrize("spoilt", ["person_vectors SET vector", "templates SET template"])
 def test_what_can_be_made_again_is(tmp_path, spoilt):
     with Gallery(tmp_path / "g.db", "paper") as gallery:
         gallery.enroll_many((f"p{n}", head(n)) for n in range(3))
     sql(
         tmp_path / "g.db",
-        f"UPDATE {spoilt} = randomblob(length({spoilt.split()[-1]})) WHERE id = 2",
+        f"UPDATE {spoilt} = randomblob(length({spoilt.split()[-1]})) WHERE rowid = 2",
     )
-    sql(tmp_path / "g.db", "UPDATE vectors SET turn = 0.5 WHERE id = 1")
+    sql(tmp_path / "g.db", "UPDATE person_vectors SET turn = 0.5 WHERE id = 1")
     with Gallery(tmp_path / "g.db") as gallery:
         assert [finding.kind for finding in gallery.check()] == ["damage"]
         assert gallery.identify(head(1))[0].match == "p1"
@@ -49,24 +51,23 @@ def test_what_can_be_made_again_is(tmp_path, spoilt):
 def test_no_copy_of_a_moved_row_outlasts_its_erasure(tmp_path):
     """Rows that grow and shrink are moved between pages, which secure_delete does not follow."""
     database, rng = SQLite(tmp_path / "g.db"), random.Random(0)
-    database.create([("INSERT INTO sideface VALUES (2, '', '', '', 0, 0, 0, 0)", ())])
+    state.create_gallery(database, "", "", None)
     marks = [rng.randbytes(12).hex() for _ in range(3000)]
-    with database.transaction(write=True):
-        for mark in marks:
-            database.run(
-                "INSERT INTO attachments VALUES (?, ?)", (mark, mark.encode() * rng.randrange(9))
-            )
-        database.run_in("DELETE FROM attachments WHERE name IN ({})", marks[::2])
+    with database.write() as tx:
+        rows = [{"name": mark, "data": mark.encode() * rng.randrange(9)} for mark in marks]
+        tx.insert(schema.attachments, rows)
+        tx.delete(schema.attachments, marks[::2])
 
     def left():
         data = database.path.read_bytes()
         return [mark for mark in marks[::2] if mark.encode() in data]
 
     assert left()
-    database.scrub()
-    with database.transaction(write=True):
-        database.run("UPDATE attachments SET data = data || 'x'")
-        assert database.problems() == [] and len(database.run("SELECT * FROM attachments")) == 1500
+    database.scrub(silent)
+    with database.write() as tx:
+        tx.execute(sa.text("UPDATE attachments SET data = data || 'x'"))
+        assert database.problems() == []
+        assert tx.count(schema.attachments) == 1500
     assert not left()
 
 
@@ -78,37 +79,18 @@ def test_forgetting_one_photo_leaves_not_its_hash(tmp_path):
     assert photo.sha256.encode() not in (tmp_path / "g.db").read_bytes()
 
 
-@pytest.fixture
-def server(postgres_url):
-    """A connection of its own, whose `holds` says if the database's files have these bytes."""
-    import psycopg
-
-    class Server(psycopg.Connection):
-        def holds(self, text):
-            self.execute("CHECKPOINT")
-            folder = "'base/' || (SELECT oid FROM pg_database WHERE datname = current_database())"
-            read = f"pg_read_binary_file({folder} || '/' || name, 0, {2**27}, true)"
-            query = f"SELECT bool_or(position(%s IN {read}) > 0) FROM pg_ls_dir({folder}) AS name"
-            return self.execute(query, (text.encode(),)).fetchone()[0]
-
-    with Server.connect(postgres_url, autocommit=True) as connection:
-        yield connection
-
-
-@pytest.mark.parametrize("analysed_by", ["this release", "release 0.1"])
-def test_postgresql_keeps_no_name_while_readers_run(postgres_url, server, analysed_by):
+def test_postgresql_keeps_no_name_while_readers_run(postgres_url, server):
     names, is_done = [secrets.token_hex(8) for _ in range(4)], threading.Event()
 
     def read():
         with Gallery(postgres_url) as reader:
             while not is_done.is_set():
-                with reader._session.reading():
+                with reader._context.read() as tx:
+                    state.read(tx)
                     time.sleep(0.1)
 
     with Gallery(postgres_url, "paper") as gallery:
         gallery.enroll_many((name, head(n)) for n, name in enumerate(names))
-        if analysed_by == "release 0.1":
-            server.execute("ALTER TABLE people ALTER name SET STATISTICS 100")
         (reader := threading.Thread(target=read)).start()
         try:
             for name in names[:3]:
@@ -125,7 +107,7 @@ def test_postgresql_says_when_it_cannot_erase_and_tries_again(
     postgres_url, server, monkeypatch, cause
 ):
     name, role = secrets.token_hex(8), f"guest_{secrets.token_hex(4)}"
-    monkeypatch.setattr(postgres, "WAIT_SECONDS", 0.2)
+    monkeypatch.setattr(postgres_erasing, "WAIT_SECONDS", 0.2)
     with Gallery(postgres_url, "paper") as gallery, contextlib.ExitStack() as stack:
         gallery.enroll_many([(name, head(1)), ("other", head(2))])
         url = postgres_url
@@ -151,8 +133,8 @@ def test_a_killed_export_leaves_nothing(tmp_path, number):
     with Gallery(tmp_path / "g.db", "paper") as gallery:
         gallery.enroll_many((f"p{n}", head(n)) for n in range(3))
     script = (
-        "import os, sys, sideface.cli, sideface.library.transfer as t; line = t._line\n"
-        f"t._line = lambda s, f: os.kill(os.getpid(), {number}) if f.id == 3 else line(s, f)\n"
+        "import os, sys, sideface.cli, sideface.library.transfer.exporting as t; line = t._line\n"
+        f"t._line = lambda r: os.kill(os.getpid(), {number}) if 'p2' in str(r) else line(r)\n"
         "sideface.cli.main()"
     )
     done = subprocess.run([COMMAND[0], "-c", script, "export", "g.db", "all.zip"], cwd=tmp_path)
@@ -168,9 +150,8 @@ def test_only_damage_is_called_damage(tmp_path, monkeypatch):
     )
     with Gallery(tmp_path / "g.db", "paper") as gallery:
         gallery.enroll("ada", head(1))
-        database = gallery._session.database
-        with pytest.raises(GalleryError, match="SQLite failed"), database.transaction():
-            database.run("RETURNING")
+        with pytest.raises(GalleryError, match="SQLite failed"), gallery._context.write() as tx:
+            tx.execute(sa.text("RETURNING"))
     monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 31, 1))
     with pytest.raises(GalleryError, match=r"needs 3\.35"):
         Gallery(tmp_path / "g.db")
@@ -196,7 +177,7 @@ def test_ctrl_c_ends_a_wait_for_a_lock(tmp_path):
 
 
 def test_a_stored_change_is_not_called_a_failure(tmp_path, monkeypatch):
-    def full(_):
+    def full(*_):
         raise GalleryError("the disk is full")
 
     with Gallery(tmp_path / "g.db", "paper") as gallery:

@@ -1,6 +1,5 @@
 """Naming, rejecting, splitting, merging, undoing, erasing and exporting the library's faces."""
 
-import dataclasses
 import shutil
 from pathlib import Path
 
@@ -8,12 +7,11 @@ import pytest
 from PIL import Image
 
 from sideface import Gallery, GalleryError, NotEnrolledError, UsageError
-from tests.helpers import by_name, lines, run
-from tests.test_identity import side_by_side
+from tests.helpers import by_name, lines, run, side_by_side, stored_crop
 
 
 def said(gallery):
-    return [dataclasses.replace(face, score=None) for face in gallery.faces()], gallery.people()
+    return gallery.faces(), gallery.groups(least=1), gallery.people()
 
 
 def people_of(gallery, person):
@@ -48,7 +46,7 @@ def test_enrolling_reaches_the_library_at_once(library, london):
     assert people_of(library, "001") == [(None, None)] * 4 and len(library) == 0
 
 
-def test_every_decision_can_be_taken_back(library, location, london):
+def test_every_decision_can_be_taken_back_and_done_again(library, location, london):
     faces, states = by_name(library), [said(library)]
     ids = {name: face.id for name, face in faces.items()}
     landmarks = {**library.located(ids["005-0"]).landmarks, "nose": (350, 400)}
@@ -75,7 +73,11 @@ def test_every_decision_can_be_taken_back(library, location, london):
         for state in states[-2::-1]:
             reopened.undo()
             assert said(reopened) == state
-        assert reopened.last_decision() is None and reopened.check() == []
+        assert reopened.last_decision() is None
+        assert reopened.check() == []
+        for state in states[1:]:
+            reopened.redo()
+            assert said(reopened) == state
 
 
 def test_what_the_user_parted_stays_apart(library, archive, london):
@@ -85,8 +87,7 @@ def test_what_the_user_parted_stays_apart(library, archive, london):
     library.scan()
     now = by_name(library)
     assert now["001-0"].group == now["001-1"].group != now["001-2"].group == faces["001-2"].group
-    (pair,) = library.alike_groups()
-    assert {pair.first.id, pair.second.id} == {now["001-0"].group, now["001-2"].group}
+    assert library.alike_groups() == []
 
 
 def test_two_faces_of_one_photo_count_against_a_merge(tmp_path, london):
@@ -104,8 +105,8 @@ def test_two_faces_of_one_photo_count_against_a_merge(tmp_path, london):
 
 def test_poor_faces_start_no_group(tmp_path, london):
     (tmp_path / "a").mkdir()
-    for side in (56, 57, 58):
-        Image.open(london("001")).resize((side, side)).save(tmp_path / f"a/{side}.png")
+    for view in ("neutral_front", "smiling_front", "neutral_left_3quarter"):
+        Image.open(london("001", view)).resize((57, 57)).save(tmp_path / f"a/{view}.png")
     with Gallery(tmp_path / "g.db") as gallery:
         assert (gallery.scan(tmp_path / "a").faces, gallery.groups()) == (3, [])
 
@@ -152,7 +153,7 @@ def test_forget_erases_guesses_too_and_no_scan_brings_them_back(library, locatio
     faces = by_name(library)
     library.name("Adalind", face=faces["001-0"].id), library.write_tags()
     library.name("Ben", face=faces["002-0"].id), library.rename("Adalind", "Adelheid")
-    crop = library._stored(faces["001-3"].id).described.crop.jpeg[700:760]
+    crop = stored_crop(location, faces["001-3"].id)[700:760]
     done = run("forget", location, "Adelheid", "--yes")
     assert "Erased 4 faces" in done.stderr and "001-0.jpg.xmp" in done.stderr
     (archive / "001").rename(archive / "moved")

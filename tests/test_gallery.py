@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 
 from sideface import FaceError, Gallery, GalleryError, NotEnrolledError
+from sideface.core.listed import Person
 from sideface.media.photos import Photo
-from sideface.storage.store import Person
 from tests.helpers import best, blank, head, save_head, true_landmarks
 
 

@@ -12,7 +12,8 @@ import sideface
 from sideface import FaceError, Gallery
 from sideface.core.media import Media, Place
 from sideface.media.photos import Photo
-from tests.helpers import encode, head, lines, run, tagged
+from sideface.versions import transforms
+from tests.helpers import encode, head, lines, run, side_by_side, tagged
 
 
 @pytest.fixture
@@ -30,15 +31,6 @@ def gallery(location, london, tmp_path, monkeypatch):
 def guesses(gallery):
     gallery.scan("archive")
     return gallery.faces(kind="match")
-
-
-def side_by_side(*parts):
-    """Of (path, size) pairs."""
-    photo, left = Image.new("RGB", (sum(size for _, size in parts), 675), "white"), 0
-    for path, size in parts:
-        photo.paste(Image.open(path).resize((size, size)), (left, 0))
-        left += size
-    return photo
 
 
 def counts(gallery):
@@ -209,5 +201,7 @@ def test_a_place_follows_any_change_of_orientation(before, after, x, y):
         return Place(1, left + 0.5, top + 0.5, 9)
 
     first, second = (Media("", "", "same", each, 30, 20) for each in (before, after))
-    moved = first.place_in(second, place_under(before))
+    moved = transforms.moved_place(
+        place_under(before), transforms.between_orientations(first, second)
+    )
     assert vars(moved) == pytest.approx(vars(place_under(after)))

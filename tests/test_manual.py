@@ -13,7 +13,7 @@ from typer.main import get_command
 
 from benchmarks import clips
 from sideface.cli.app import app
-from tests.helpers import ROOT, drawing, run
+from tests.helpers import ROOT, drawing, head, run
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 # A block marked `sh` or `python` is run. One marked `console` needs things that a test cannot have.
@@ -30,6 +30,11 @@ def test_the_demo_needs_no_weights_and_no_data(tmp_path):
     own = (tmp_path / "demo/sides/head-050.jpg").rename(tmp_path / "head-shot.jpg")
     run("enroll", tmp_path / "demo/people.db", own, "--name", "Ada")
     assert "photos of your own" in run("demo", "--out", tmp_path / "demo", status=2).stderr
+    (tmp_path / "demo/people.db").unlink()
+    mine = tmp_path / "demo/fronts/head-001.jpg"
+    mine.write_bytes(head(1))
+    assert "did not draw" in run("demo", "--out", tmp_path / "demo", status=2).stderr
+    assert mine.read_bytes() == head(1)
     (tmp_path / "mine/fronts").mkdir(parents=True)
     assert "new folder" in run("demo", "--out", tmp_path / "mine", status=2).stderr
 

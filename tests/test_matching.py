@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import norm
 
+from sideface.clustering.index import GroupIndex
 from sideface.core.arrays import unit
 from sideface.core.described import DescribedFace
 from sideface.core.faces import Decision, face_at
@@ -16,7 +17,6 @@ from sideface.recognition.calibration import Calibration, Tail
 from sideface.recognition.matcher import Matcher
 from sideface.recognition.roster import ArrayRoster
 from sideface.recognition.scorer import Scorer
-from sideface.storage.group_index import GroupIndex
 
 SIZE = 256
 FACE = face_at(50 * average_face(0) + 100 + 100j, 0, (200, 200))

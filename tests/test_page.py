@@ -14,8 +14,7 @@ from playwright.sync_api import expect, sync_playwright
 import sideface
 from benchmarks.rest import serving
 from sideface.research.datasets.reading import read_dataset
-from tests.helpers import blank, by_name, encode, save_head
-from tests.test_identity import side_by_side
+from tests.helpers import blank, by_name, encode, save_head, side_by_side
 
 ODD_NAME = "<img src=x onerror=alert(1)>"
 # The browser, the store, and whether it is a phone.
@@ -252,7 +251,7 @@ def test_slips_among_a_persons_guesses_decide_nothing(visit, library):
 def test_a_stale_tab_erases_no_more_than_it_says(visit, library):
     first, second = (by_name(library)[f"001-{n}"].id for n in (0, 1))
     library.name("Ada", face=[first, second])
-    page = visit(f"person/{library.person_spelt('Ada')}/confirmed")
+    page = visit(f"person/{library.find_person('Ada')}/confirmed")
     press(page, page.locator(".tile label"))
     press(page, "Erase…")
     library.forget("Ada", second)

@@ -78,11 +78,11 @@ def test_forget_leaves_no_byte(path):
     theirs = f"(SELECT id FROM people WHERE name = '{name}')"
     secrets = [name.encode()]
     for query in (
-        f"SELECT jpeg FROM crops JOIN faces ON id = face_id WHERE person_id = {theirs}",
-        f"SELECT vector FROM vectors WHERE person_id = {theirs}",
-        f"SELECT template FROM faces WHERE person_id = {theirs}",
-        "SELECT CAST(sha256 AS BLOB) FROM media JOIN faces ON media.id = media_id "
-        f"WHERE person_id = {theirs}",
+        f"SELECT jpeg FROM crops JOIN names USING (face_id) WHERE person_id = {theirs}",
+        f"SELECT vector FROM person_vectors WHERE person_id = {theirs}",
+        f"SELECT template FROM templates JOIN names USING (face_id) WHERE person_id = {theirs}",
+        "SELECT CAST(sha256 AS BLOB) FROM versions JOIN places ON id = version_id "
+        f"JOIN names USING (face_id) WHERE person_id = {theirs}",
     ):
         secrets.append(sql(path, query)[0][0][-60:-30])
     assert all(secret in path.read_bytes() for secret in secrets)
@@ -116,11 +116,13 @@ def test_a_wrong_file_is_named_and_left_untouched(path, tmp_path, spoil, message
     assert path.read_bytes() == before
 
 
-@pytest.mark.parametrize(("table", "column"), [("faces", "template"), ("vectors", "vector")])
+@pytest.mark.parametrize(
+    ("table", "column"), [("templates", "template"), ("person_vectors", "vector")]
+)
 def test_check_finds_a_spoilt_vector_and_rebuild_mends_it(path, table, column):
     sql(
         path,
-        f"UPDATE {table} SET {column} = (SELECT {column} FROM {table} WHERE id = 2) WHERE id = 1",
+        f"UPDATE {table} SET {column} = (SELECT {column} FROM {table} WHERE rowid = 2) WHERE rowid = 1",
     )
     assert "damage" in run("check", path, status=1).stdout
     run("rebuild", path)

@@ -1,5 +1,6 @@
 """`scan` keeps the library in step with the files, and loses no decision."""
 
+import dataclasses
 import os
 import random
 import shutil
@@ -11,7 +12,7 @@ import pytest
 from benchmarks import clips, durability
 from benchmarks.video import views
 from sideface import DataError, Gallery, UsageError
-from sideface.library import reading, scanning
+from sideface.library.ingest import reading
 from tests.helpers import COMMAND, blank, by_name, lines, run, tagged
 
 
@@ -92,7 +93,7 @@ def test_an_overwritten_photo_loses_its_face(library, archive, london):
 def test_an_unplugged_drive_loses_nothing(location, archive, tmp_path, monkeypatch, how):
     drive, away = archive / "001" if how in ("below", "link") else archive, tmp_path / "away"
     mounts = {"/", str(drive)}
-    monkeypatch.setattr(scanning.os.path, "ismount", lambda path: str(path) in mounts)
+    monkeypatch.setattr(os.path, "ismount", lambda path: str(path) in mounts)
     if how == "link":
         drive.rename(tmp_path / "real")
         drive.symlink_to(drive := tmp_path / "real")
@@ -104,7 +105,9 @@ def test_an_unplugged_drive_loses_nothing(location, archive, tmp_path, monkeypat
         if how in ("empty", "below"):
             drive.mkdir()
         done = library.scan(archive)
-        assert (done.away or done.errors) and library.faces() == before
+        assert done.away or done.errors
+        assert library.face(before[0].id).missing
+        assert [dataclasses.replace(face, missing=False) for face in library.faces()] == before
         away.replace(drive), mounts.add(str(drive))
         assert library.scan().read == 0 and library.faces() == before
 
@@ -181,7 +184,9 @@ def test_kills_lose_nothing(location, archive, shared):
         shutil.copy(path, archive / "-".join(path.parts[-3:]))
     kills = durability.kill_scan_until_done(location, archive, random.Random(0))
     with Gallery(location) as gallery:
-        assert kills and len({face.path for face in gallery.faces()}) == len(gallery.faces()) == 142
+        assert kills
+        paths = [path for face in gallery.faces() for path in (face.path, *face.copies)]
+        assert sorted(paths) == sorted(map(str, archive.rglob("*.jpg")))
         assert len([group for group in gallery.groups() if group.size >= 4]) == 13
 
 
@@ -195,4 +200,6 @@ def test_two_scans_of_one_postgresql_gallery_share_the_work(postgres_url, archiv
     assert min(each["read"] for each in done) > 20
     pictures = len({path.read_bytes() for path in archive.rglob("*.jpg")})  # CFP has some twice.
     assert sum(each["read"] + each["known"] for each in done) == files
-    assert sum(each["read"] for each in done) == pictures <= done[0]["faces"] < pictures + 3
+    assert sum(each["read"] for each in done) == pictures
+    with Gallery(postgres_url) as gallery:
+        assert len({p for face in gallery.faces() for p in (face.path, *face.copies)}) == files

@@ -70,7 +70,8 @@ def test_enrol_list_rename_verify_and_forget(api):
     assert api.get("/people", params={"search": "ZOE"}).json()["people"] == [
         {"person": form["person"], "photos": 1}
     ]
-    assert api.get("/portrait", params={"person": form["person"]}).content.startswith(b"\xff\xd8")
+    (photo,) = api.get("/photos", params={"person": form["person"]}).json()
+    assert api.get(f"/faces/{photo['id']}/portrait").content.startswith(b"\xff\xd8")
     assert api.patch("/people", params={"person": form["person"], "name": "p1"}).status_code == 409
     assert api.post("/verify", files={"first": head(1), "second": head(1)}).json()["same"]
     statuses = [
@@ -111,7 +112,7 @@ def test_bad_requests_are_never_a_server_error(api, photo, landmarks, name):
         answer.json()["error"] is None
     )
     assert "NaN" not in answer.text or answer.status_code == 422
-    assert api.get("/portrait", params={"person": f"{name}?"}).status_code in (404, 422)
+    assert api.get("/photos", params={"person": f"{name}?"}).status_code in (404, 422)
 
 
 def test_a_large_upload_is_refused_before_it_is_read(api):

@@ -11,8 +11,7 @@ from PIL import Image
 
 from sideface import DataError, Gallery
 from sideface.media.xmp import Packet
-from tests.helpers import by_name, lines, run
-from tests.test_identity import side_by_side
+from tests.helpers import by_name, lines, run, side_by_side
 
 # What undoes each EXIF orientation.
 T = Image.Transpose
@@ -107,7 +106,8 @@ def test_real_files_of_other_tools(shared, gallery, tmp_path):
     folder = shared / "data/tagged"
     gallery.scan(folder)
     pairs = {(face.person, face.source, face.group) for face in gallery.faces()}
-    assert len(gallery.faces()) == 6 and len(pairs) == 2 and None not in {*sum(pairs, ())}
+    assert len(pairs) == 2 and None not in {*sum(pairs, ())}
+    assert sum(1 + len(face.copies) for face in gallery.faces()) == 6
     enrolled = lines(run("enroll", tmp_path / "e.db", folder / "portrait.jpg", "--json"))
     assert [line["person"] for line in enrolled] == ["Marie Curie", "Pierre Curie"]
     run("enroll", tmp_path / "e.db", folder)

@@ -125,13 +125,13 @@ def forget(
     """Erase a person, or one of their photos, for good."""
     with opened(gallery) as known:
         if not yes:
-            what = f"the photo {photo}" if photo else counted(len(known.faces(person)), "face")
+            what = f"the photo {photo}" if photo else counted(known.faces_to_forget(person), "face")
             if not sys.stdin.isatty():
                 raise UsageError(f"this erases {what} of {person} for good; add --yes")
             confirm(safe(f"Erase {what} of {person} for good?"), abort=True, err=True)
-        is_there = known.person_spelt(person) and not photo
-        files = known.files_naming(person) if is_there else []
-        erased = known.forget(person, int(photo) if photo and photo.isdecimal() else photo)
+        files = [] if photo else known.files_naming(person)
+        chosen = int(photo) if photo and photo.isdecimal() else photo
+        erased = known.forget(person, chosen, progress=progress)
     say(f"Erased {counted(erased, 'face')}.")
     if files:
         say(
@@ -147,8 +147,7 @@ def rename(
 ) -> None:
     """Give a person another name."""
     with opened(gallery) as known:
-        known.rename(person, name)
-    say(f"{person} is now {name}.")
+        say(f"{known.rename(person, name)}.")
 
 
 def merge(
@@ -156,8 +155,8 @@ def merge(
 ) -> None:
     """Give all of one person's photos to another, whose name stays."""
     with opened(gallery) as known:
-        known.merge(person, into)
-        say(f"{into} now has {counted(len(known.photos(into)), 'photo')}.")
+        done = known.merge(person, into)
+        say(f"{done}, who now has {counted(len(known.photos(into)), 'photo')}.")
 
 
 def check(gallery: GalleryArgument, as_json: JsonOption = False) -> None:
@@ -173,10 +172,16 @@ def check(gallery: GalleryArgument, as_json: JsonOption = False) -> None:
     raise Exit(int(bool(findings)))
 
 
-def rebuild(gallery: GalleryArgument, engine: EngineOption = None) -> None:
+def rebuild(
+    gallery: GalleryArgument,
+    engine: EngineOption = None,
+    regroup: Annotated[
+        bool, Option("--regroup", help="Make all groups and guesses anew too. Group ids change.")
+    ] = False,
+) -> None:
     """Make all templates anew from the stored faces, perhaps with another engine."""
     with opened(gallery) as known:
-        faces = known.rebuild(engine, progress=progress)
+        faces = known.rebuild(engine, regroup=regroup, progress=progress)
         say(f"Rebuilt {counted(faces, 'face')} with the engine {known.engine.name}.")
 
 

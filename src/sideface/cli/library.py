@@ -70,7 +70,7 @@ def folders(
     """List the scanned folders, or drop one."""
     with opened(gallery) as known:
         if drop:
-            files = counted(known.drop_folder(drop), "file")
+            files = counted(known.drop_folder(drop, progress=progress), "file")
             say(f"Dropped {files}. The faces that you named stay.")
         else:
             print(*map(safe, known.folders()), sep="\n")
@@ -96,8 +96,8 @@ def faces(
     as_json: JsonOption = False,
 ) -> None:
     """List the stored faces, and say which are confirmed and which are guessed."""
-    from sideface.library import sheets, summaries
     from sideface.media.outputs import DRAWING, TEXT, check_outputs
+    from sideface.reports import sheets, summaries
 
     if copy and not into:
         raise UsageError("--copy needs --into, the folder to fill")
@@ -123,18 +123,26 @@ def faces(
         f"{counted(len(found), 'face')}: {sources['user'] + sources['tag']:,} confirmed, "
         f"{sources['match']:,} guessed, {sources[None]:,} unnamed."
     )
+    missing = [face for face in found if face.missing and face.path]
+    if missing:
+        say(
+            f"No file shows {len(missing):,} of them any more. If their photos have moved, "
+            "`sideface scan` the new folder."
+        )
+    raise Exit(int(bool(into) and any(face.person for face in missing)))
 
 
 def groups(
     gallery: GalleryArgument,
     unnamed: Annotated[bool, Option("--unnamed", help="Only those with no name.")] = False,
+    aside: Annotated[bool, Option("--aside", help="Those that are set aside.")] = False,
     alike: Annotated[bool, Option("--alike", help="Pairs that may be one person.")] = False,
     sheet: Annotated[Path | None, Option(metavar="OUT.png", help="Draw the largest.")] = None,
     as_json: JsonOption = False,
 ) -> None:
     """List the groups, largest first."""
-    from sideface.library import sheets
     from sideface.media.outputs import DRAWING, check_outputs
+    from sideface.reports import sheets
 
     with opened(gallery) as known:
         check_outputs([(sheet, DRAWING)], [])
@@ -142,7 +150,7 @@ def groups(
         found = (
             [g for p in pairs for g in (p.first, p.second)]
             if alike
-            else known.groups(unnamed=unnamed)
+            else known.groups(unnamed=unnamed, aside=aside, least=1 if aside else 2)
         )
         if sheet:
             sheets.write_groups(sheet, known, found)
@@ -193,10 +201,33 @@ def merge_groups(
         say(f"{known.merge_groups(group, face)}.")
 
 
+def set_aside(
+    gallery: GalleryArgument,
+    face: FacesOption = None,
+    group: GroupsOption = None,
+    back: Annotated[bool, Option("--back", help="Bring them back instead.")] = False,
+) -> None:
+    """Stop offering faces that are of no interest, and guessing at them."""
+    with opened(gallery) as known:
+        say(f"{known.set_aside(face, group=group, aside=not back)}.")
+
+
+def dismiss(gallery: GalleryArgument, face: FacesOption = None, group: GroupsOption = None) -> None:
+    """Say that these are not faces."""
+    with opened(gallery) as known:
+        say(f"{known.dismiss(face, group=group)}.")
+
+
 def undo(gallery: GalleryArgument) -> None:
     """Take back the last decision."""
     with opened(gallery) as known:
         say(f"Taken back: {known.undo()}.")
+
+
+def redo(gallery: GalleryArgument) -> None:
+    """Do again what `undo` took back."""
+    with opened(gallery) as known:
+        say(f"Done again: {known.redo()}.")
 
 
 def write_tags(
@@ -226,6 +257,8 @@ def _row(face: "ListedFace") -> tuple[object, ...]:
     where = f"{face.path} (page {face.page})" if face.page > 1 else face.path
     if face.start is not None and face.end is not None:
         where += f" ({clock(face.start)} to {clock(face.end)})"
+    if face.missing and face.path:
+        where += " (missing)"
     source = "guess" if face.source == "match" else face.source
     cells = (face.id, face.group, face.person, source, face.score, face.view, where)
     return tuple("–" if cell is None else cell for cell in cells)

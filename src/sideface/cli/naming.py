@@ -47,9 +47,9 @@ def identify(
     as_json: JsonOption = False,
 ) -> None:
     """Name each face in photos, or say that it is unknown."""
-    from sideface.library.summaries import Tally, write_faces_csv
     from sideface.media.folders import PassedOver, expand, told
     from sideface.media.outputs import DRAWING, TEXT, check_outputs
+    from sideface.reports.summaries import Tally, write_faces_csv
 
     if cache and landmarks:
         raise UsageError("--cache keeps the faces that were found; leave it out with --landmarks")
@@ -60,10 +60,10 @@ def identify(
             [*paths, *(str(each) for each in (landmarks, cache, engine) if each)],
         )
         if sheet:
-            from sideface.library import sheets
+            from sideface.reports import sheets
 
             sheets.check_sheet(sheet, 0 if person else len(paths))
-        wanted = None if person is None else known.photos(person)[0].person
+        wanted = None if person is None else known.name_of(person)
         if cache:
             from sideface.library.cache import Cache
 
@@ -123,10 +123,10 @@ def locate(
     as_json: JsonOption = False,
 ) -> None:
     """Find the faces in photos: boxes, views and landmarks."""
-    from sideface.library import sheets
     from sideface.media.batches import for_each_photo
     from sideface.media.folders import PassedOver, expand, told
     from sideface.media.outputs import DRAWING, check_outputs
+    from sideface.reports import sheets
 
     paths, loaded = expand(photos, passed_over := PassedOver()), sideface.load_engine(engine)
     if draw:

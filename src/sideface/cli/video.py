@@ -35,8 +35,8 @@ def track(
     """Follow the faces in a video, and say who appears from when to when."""
     require("video", "av")
     from sideface.core.faces import CAUTION
-    from sideface.library import track_outputs as outputs
     from sideface.media.outputs import TEXT, VIDEO, check_outputs
+    from sideface.reports import track_outputs as outputs
 
     check_outputs([(csv, TEXT), (annotate, VIDEO)], [video])
     if annotate:

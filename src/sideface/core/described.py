@@ -46,6 +46,15 @@ class DescribedFace:
         return dataclasses.replace(self, refine=lambda: template)
 
 
+def bare_face(
+    template: Matrix, turn: float, count: int = 1, *, is_flawed: bool = False
+) -> DescribedFace:
+    """Return as much of a face as the scorer looks at."""
+    face = Face((0, 0, 0, 0), "", yaw_of(turn), {}, 1.0, 0.0, False, 1)
+    flaw = "the face is too poor to judge" if is_flawed else None
+    return DescribedFace(face, template, flaw, count=count)
+
+
 def pooled(faces: Sequence[DescribedFace]) -> DescribedFace:
     """Faces of one person as one, at their mean turn."""
     if len(faces) == 1:

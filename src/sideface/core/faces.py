@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import functools
 import itertools
+import json
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -135,6 +136,12 @@ class Verification(Value):
     threshold: float | None
     reason: str | None
     faces: tuple[Face, Face]
+
+
+def landmarks_text(landmarks: Landmarks | None) -> str:
+    """Return a user's landmarks as text that is equal whenever they are, or "" for none."""
+    rounded = {name: [round(float(v), 2) for v in xy] for name, xy in (landmarks or {}).items()}
+    return json.dumps(rounded, sort_keys=True) if rounded else ""
 
 
 def yaw_of(turn: float) -> float:

@@ -2,22 +2,37 @@
 
 from __future__ import annotations
 
+import enum
 from dataclasses import dataclass
 
+from sideface.core.faces import Face
 from sideface.core.values import Value
 
-USER, TAG, MATCH = "user", "tag", "match"
-"""Who linked a face to its person, in falling order of authority."""
 
-ASIDE, DISMISSED, ERASED = "aside", "dismissed", "erased"
-"""A face of no interest; a box that is no face; a face of somebody who was forgotten."""
+class Source(enum.StrEnum):
+    """Who linked a face to its person. Only the first two are evidence of what they look like."""
+
+    USER = "user"
+    TAG = "tag"
+    MATCH = "match"
+
+
+class Mark(enum.StrEnum):
+    """Why a face is not to be named."""
+
+    ASIDE = "aside"
+    """It is of no interest. It stays in its group, and is neither offered nor guessed at."""
+    DISMISSED = "dismissed"
+    """It is no face."""
+    ERASED = "erased"
+    """It was forgotten. Only its place is kept, so that no scan stores it again."""
 
 
 @dataclass(frozen=True)
 class ListedFace(Value):
     """`start` and `end` are seconds in a clip. `group` is None for a face that stands alone.
-    `score` is a guess's. `photo` is the id of its photo or clip, and `copies` that one's other
-    paths.
+    `score` is a guess's. `photo` is the id of its photo or clip, and `copies` are the other files
+    that show it. If no file does, it is `missing`, and `path` is where it last was.
     """
 
     id: int
@@ -36,6 +51,7 @@ class ListedFace(Value):
     aside: bool
     title: str
     copies: tuple[str, ...] = ()
+    missing: bool = False
 
 
 @dataclass(frozen=True)
@@ -68,3 +84,23 @@ class NamedPerson(Value):
     confirmed: int
     guessed: int
     cover: int
+
+
+@dataclass(frozen=True)
+class Person(Value):
+    """A person, and how many faces are confirmed as them."""
+
+    person: str
+    photos: int
+
+
+@dataclass(frozen=True)
+class EnrolledPhoto(Value):
+    """A confirmed face. `placed` holds its hand-placed landmarks as JSON, or is ""."""
+
+    id: int
+    person: str
+    image: str
+    sha256: str
+    face: Face
+    placed: str

@@ -2,12 +2,27 @@
 
 from __future__ import annotations
 
+import enum
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+
 from sideface.core.faces import Face
 
-_NEAR, _MOST_ZOOM = 0.35, 2.5
+# How far two boxes of one face may differ: their middles as a share of the larger one's side, and
+# their sides as a factor. Chosen so that another release or precision finds the same face.
+_MAX_SHIFT = 0.35
+_MAX_ZOOM = 2.5
+_MIN_SHARED_SECONDS = 0.1  # for two tracks to show at once; that is one of the frames looked at
+
+
+class MediaKind(enum.StrEnum):
+    STILL = "still"
+    PAGES = "pages"
+    """A TIFF of several pages."""
+    CLIP = "clip"
 
 
 @dataclass(frozen=True)
@@ -29,10 +44,8 @@ class Place:
         return cls.of_box(face.page, face.box)
 
     def holds(self, other: Place) -> bool:
-        """Whether both are of one face, which another release or precision may have moved."""
-        small, large = sorted((self.size, other.size))
-        is_near = abs(complex(self.x - other.x, self.y - other.y)) <= _NEAR * large
-        return self.page == other.page and is_near and not 0 < small * _MOST_ZOOM < large
+        """Tell whether both are places of one face."""
+        return bool(pair_places([Appearance(self)], [Appearance(other)]))
 
 
 class Span(NamedTuple):
@@ -43,16 +56,87 @@ class Span(NamedTuple):
     moment: float
 
     def is_same(self, other: Span) -> bool:
+        """Tell whether the two share at least half of the longer one."""
         shared = min(self.end, other.end) - max(self.start, other.start)
         return 2 * shared >= max(self.end - self.start, other.end - other.start)
+
+
+class Appearance(NamedTuple):
+    """Where a face shows in one version of its photo. An erased face has only its `place`."""
+
+    place: Place
+    span: Span | None = None
+    face: Face | None = None
+
+    @classmethod
+    def of(cls, face: Face, span: Span | None = None) -> Appearance:
+        return cls(Place.of(face), span, face)
+
+    @property
+    def box(self) -> tuple[int, int, int, int]:
+        if self.face:
+            return self.face.box
+        x, y, size = self.place.x, self.place.y, self.place.size
+        return round(x - size / 2), round(y - size / 2), round(size), round(size)
+
+
+class Showing(NamedTuple):
+    """On which page of which photo a face shows; in a clip, from when to when."""
+
+    photo: int
+    page: int = 1
+    start: float | None = None
+    end: float | None = None
+
+    def is_with(self, other: Showing) -> bool:
+        """Tell whether both faces show at once, and so are most likely two people."""
+        if (self.photo, self.page) != (other.photo, other.page):
+            return False
+        if self.start is None or self.end is None or other.start is None or other.end is None:
+            return True
+        return min(self.end, other.end) - max(self.start, other.start) > _MIN_SHARED_SECONDS
+
+
+def pair_places(found: Sequence[Appearance], stored: Sequence[Appearance]) -> dict[int, int]:
+    """Pair the appearances that are of one face, nearest first, each at most once.
+
+    Returns a position in `stored` for each position in `found` that has a partner.
+    """
+    if not (found and stored):
+        return {}
+    pages = np.array([each.place.page for each in stored])
+    middles = np.array([complex(each.place.x, each.place.y) for each in stored])
+    sizes = np.array([each.place.size for each in stored])
+    candidates = []
+    for i, (place, span, _) in enumerate(found):
+        distances = np.abs(middles - complex(place.x, place.y))
+        smaller, larger = np.minimum(sizes, place.size), np.maximum(sizes, place.size)
+        is_near = (pages == place.page) & (distances <= _MAX_SHIFT * larger)
+        is_alike = (smaller == 0) | (larger <= _MAX_ZOOM * smaller)
+        for j in np.flatnonzero(is_near & is_alike).tolist():
+            stored_span = stored[j].span
+            if span is None or stored_span is None or span.is_same(stored_span):
+                candidates.append((distances[j], i, j))
+    return one_to_one([(i, j) for _, i, j in sorted(candidates)])
+
+
+def one_to_one(pairs: Sequence[tuple[int, int]]) -> dict[int, int]:
+    """Keep each pair of which no earlier pair has taken either half."""
+    kept: dict[int, int] = {}
+    taken = set()
+    for first, second in pairs:
+        if first not in kept and second not in taken:
+            kept[first] = second
+            taken.add(second)
+    return kept
 
 
 @dataclass(frozen=True)
 class Media:
     """A photo or clip. `sha256` is of its file, and `content` of its picture without any metadata.
 
-    `orientation` is its EXIF tag, and `width` and `height` are before that is applied. Of a photo
-    that release 0.1 stored, only the first two fields are known until it is seen again.
+    Of a JPEG, `orientation` is its EXIF tag, and `width` and `height` are before that is applied.
+    Other formats are hashed upright. What is not known is "" or 0.
     """
 
     path: str
@@ -63,15 +147,13 @@ class Media:
     height: int = 0
 
     def is_same(self, other: Media) -> bool:
+        """Tell whether both have the same pixels, however those are tagged as turned."""
         return self.sha256 == other.sha256 or self.content == other.content != ""
 
-    def place_in(self, other: Media, place: Place) -> Place:
-        """Where `place` lies in a copy of this photo that may be tagged as turned another way."""
-        if other.orientation in (0, self.orientation):
-            return place
-        stored = to_stored(self.orientation, place.x / self.upright[0], place.y / self.upright[1])
-        x, y = to_upright(other.orientation, *stored)
-        return Place(place.page, x * other.upright[0], y * other.upright[1], place.size)
+    def is_same_picture(self, other: Media) -> bool:
+        """Tell whether both look the same, so that a place in one is that place in the other."""
+        is_turned_alike = self.sha256 == other.sha256 or self.orientation == other.orientation
+        return self.is_same(other) and is_turned_alike
 
     @property
     def upright(self) -> tuple[int, int]:

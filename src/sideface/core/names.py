@@ -40,4 +40,6 @@ def spelling_key(name: str) -> int:
 
 def cohort_key(name: str) -> int:
     """A random-looking number that depends on neither the store nor the order of enrolment."""
-    return int.from_bytes(hashlib.blake2b(name.encode(), digest_size=7).digest())
+    return int.from_bytes(
+        hashlib.blake2b(name.encode(errors="surrogatepass"), digest_size=7).digest()
+    )

@@ -1,62 +1,72 @@
-"""The gallery as its users see it."""
+"""The gallery as its users see it. Each method only hands over to the module that does its job."""
 
 from __future__ import annotations
 
 import contextlib
-import os
 from collections.abc import Generator, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO, Self
+from typing import TYPE_CHECKING, BinaryIO, Self
 
 from sideface.core.defaults import DEFAULT_FPIR, DEFAULT_TOP
-from sideface.core.described import DescribedFace
-from sideface.core.errors import GalleryError, NotEnrolledError
+from sideface.core.errors import UsageError
 from sideface.core.faces import Decision, Face, Identification, Landmarks, PhotoResult
+from sideface.core.listed import AlikeGroups, EnrolledPhoto, Group, ListedFace, NamedPerson, Person
 from sideface.core.media import Media
 from sideface.core.names import clean_name
+from sideface.core.pictures import Picture, Pixels
 from sideface.core.progress import Progress, silent
-from sideface.core.values import Value
-from sideface.library import checking, guessing, transfer
-from sideface.library.archive import Archive, Who
-from sideface.library.changes import deciding
-from sideface.library.enrolment import Enroller, Enrolment
-from sideface.library.session import Session
+from sideface.library import albums, persons
+from sideface.library.changes import decide
+from sideface.library.context import Context
+from sideface.library.derived import remaking
+from sideface.library.editing import erasing, naming, placing, regrouping, undoing
+from sideface.library.editing.choosing import Choice, Ids
+from sideface.library.ingest.enrolling import Enroller
+from sideface.library.ingest.enrolment import Enrolment
+from sideface.library.persons import Who
+from sideface.library.queries import known_faces, pictures, suggestions, whereabouts
+from sideface.library.queries.faces import (
+    FaceQuery,
+    confirmed_photos,
+    find_faces,
+    listed_as_stored,
+    one_face,
+)
+from sideface.library.queries.groups import listed_groups, require_group
+from sideface.library.queries.identifying import Identifier
 from sideface.media.batches import for_each_photo
 from sideface.media.folders import PathLike
-from sideface.media.photos import Photo, PhotoLike
+from sideface.media.photos import PhotoLike
 from sideface.media.sources import Entry
 from sideface.recognition.engine import Engine
-from sideface.recognition.loading import EngineLike, load_engine
-from sideface.recognition.matcher import Matcher
-from sideface.storage.faces import StoredFace
-from sideface.storage.store import Person, open_database
+from sideface.recognition.loading import EngineLike
+from sideface.storage import files, history, listing, people, state, statements
+from sideface.storage.history import Step
+from sideface.storage.locations import open_database
+
+if TYPE_CHECKING:  # These are imported when they are used, as every command would wait for them.
+    from sideface.library.ingest.scanning import Scan
+    from sideface.library.queries.checking import Finding
+    from sideface.library.tags.writing import Sidecar
+
+_ALL = 2**31 - 1
 
 
-@dataclass(frozen=True)
-class EnrolledPhoto(Value):
-    id: int
-    person: str
-    image: str
-    sha256: str
-    face: Face
-    placed: str
+class Gallery:
+    """The known people and the scanned photos, in a SQLite file or at a postgresql:// URL.
 
-
-class Gallery(Archive):
-    """The known people, in a SQLite file or at a postgresql:// URL. Threads may share one.
-
-    Nothing is made until the first enrolment or scan. `engine` matters only then: a gallery
-    remembers its engine, and refuses another. With `must_exist`, a gallery that is not there is an
-    error at once.
+    Threads may share one. Nothing is made until the first enrolment or scan. `engine` matters only
+    then: a gallery remembers its engine, and refuses another. With `must_exist`, a gallery that is
+    not there is an error at once.
     """
 
     def __init__(
         self, location: PathLike, engine: EngineLike | None = None, *, must_exist: bool = False
     ) -> None:
-        super().__init__(Session(open_database(location), engine))
-        if not self._session.database.exists() and must_exist:
-            self._session.require()
+        self._context = Context(open_database(location), engine)
+        self._database = self._context.database
+        if must_exist:
+            self._database.require()
 
     def __enter__(self) -> Self:
         return self
@@ -65,35 +75,41 @@ class Gallery(Archive):
         self.close()
 
     def __len__(self) -> int:
-        if not self._session.database.exists():
+        if not self._database.exists():
             return 0
-        with self._session.reading() as state:
-            return state.people
+        with self._database.read() as tx:
+            return state.read(tx).people
 
     def __repr__(self) -> str:
         return f"Gallery({self.label!r})"
 
     def close(self) -> None:
-        self._session.close()
+        self._context.close()
+
+    def create(self) -> None:
+        """Make an empty gallery, unless one is there."""
+        self._context.create()
+
+    def locked(self) -> contextlib.AbstractContextManager[object]:
+        """Keep other threads out for several calls."""
+        return self._database.lock
 
     @property
     def label(self) -> str:
         """The path, or the URL without its password."""
-        return self._session.database.label
+        return self._database.label
 
     @property
     def engine(self) -> Engine:
-        return self._session.engine
+        return self._context.engines.current()
 
     @property
     def revision(self) -> int:
         """A number that grows whenever anyone changes the gallery."""
-        with self._session.reading() as state:
-            return state.revision
+        with self._database.read() as tx:
+            return state.read(tx).revision
 
-    def create(self) -> None:
-        """Make an empty gallery, unless one is there."""
-        self._session.create()
+    # Bringing photos in.
 
     def enroll(
         self,
@@ -129,33 +145,23 @@ class Gallery(Archive):
         A face that is plainly not that of the name's other photos is refused, unless `allow_mixed`.
         """
         listed = [entry if isinstance(entry, Entry) else Entry(*entry) for entry in entries]
-        steps = Enroller(self._session, dry_run=dry_run, allow_mixed=allow_mixed).run(listed)
-        return list(progress(steps, len(listed), "Enrolling"))
+        enroller = Enroller(self._context, dry_run=dry_run, allow_mixed=allow_mixed)
+        return list(progress(enroller.run(listed), len(listed), "Enrolling"))
 
-    def matcher(
-        self, *, top: int = DEFAULT_TOP, fpir: float = DEFAULT_FPIR
-    ) -> tuple[Engine, Matcher]:
-        """The engine to describe probes with, and the matcher for them."""
-        engine, roster = self._session.roster()
-        return engine, Matcher(roster, engine.scorer, fpir, top)
+    def scan(self, *folders: PathLike, progress: Progress = silent) -> Scan:
+        """Store every face of these folders' photos and clips, group them, and name those that
+        match a person. With no folder, scan those that were scanned before."""
+        from sideface.library.ingest.scanning import scan
 
-    def decisions(self, media: Media, faces: Sequence[Face]) -> list[Decision]:
-        """What the user has said of each of these faces."""
-        with self._session.reading():
-            decisions = self._store.faces.decisions(media, faces)
-            said = any(each != Decision() for each in decisions)
-            stored = self._store.faces.in_media(media) if said else []
-        if not all(each.media.content for each in stored):
-            # Release 0.1 knew a photo only by its file's hash, which any new tag would change.
-            with contextlib.suppress(GalleryError), self._session.reading(write=True):
-                self._store.faces.complete_media(media)
-        return decisions
+        return scan(self._context, folders, progress)
 
-    def named(
-        self, matcher: Matcher, media: Media, probes: Sequence[DescribedFace]
-    ) -> list[Identification]:
-        """What the user has said of a face is never overruled."""
-        return matcher.identify(probes, self.decisions(media, [probe.face for probe in probes]))
+    def import_from(self, source: PathLike, *, progress: Progress = silent) -> int:
+        """Add the faces of an export or of another gallery, and return how many were new."""
+        from sideface.library.transfer.importing import import_into
+
+        return import_into(self._context, source, progress)
+
+    # Naming the faces of photos that are not stored.
 
     def identify(
         self,
@@ -165,9 +171,8 @@ class Gallery(Archive):
         top: int = DEFAULT_TOP,
         fpir: float = DEFAULT_FPIR,
     ) -> list[Identification]:
-        """Each face, most prominent first. A share `fpir` of strangers gets a name."""
-        engine, matcher = self.matcher(top=top, fpir=fpir)
-        return self._identify(engine, matcher, photo, landmarks)
+        """Name each face, most prominent first. A share `fpir` of strangers gets a name."""
+        return self.identifier(top=top, fpir=fpir).identify(photo, landmarks)
 
     def identify_many(
         self,
@@ -177,129 +182,277 @@ class Gallery(Archive):
         fpir: float = DEFAULT_FPIR,
         landmarks: Mapping[Path, Landmarks] | None = None,
     ) -> Generator[PhotoResult]:
-        """`identify` on all cores, for photos or a folder, in order. A bad photo gets an
-        `error`."""
-        engine, matcher = self.matcher(top=top, fpir=fpir)
-        engine.prepare()
-        return for_each_photo(
-            lambda photo, own: self._identify(engine, matcher, photo, own), photos, landmarks
-        )
+        """Identify photos or a folder on all cores, in order. A bad photo gets an `error`."""
+        identifier = self.identifier(top=top, fpir=fpir)
+        identifier.engine.prepare()
+        return for_each_photo(identifier.identify, photos, landmarks)
 
-    def _identify(
-        self, engine: Engine, matcher: Matcher, source: PhotoLike, landmarks: Landmarks | None
-    ) -> list[Identification]:
-        photo = Photo(source)
-        probes = engine.probes(photo, landmarks)
-        return self.named(matcher, photo.media, probes) if probes else []
+    def identifier(self, *, top: int = DEFAULT_TOP, fpir: float = DEFAULT_FPIR) -> Identifier:
+        """Return the engine and the matcher for probes, for a caller that describes them itself."""
+        return Identifier(self._context, top, fpir)
+
+    def decisions(self, media: Media, faces: Sequence[Face]) -> list[Decision]:
+        """Return what the user has said of each of a photo's faces."""
+        with self._database.read() as tx:
+            return known_faces.decisions(tx, media, faces)
+
+    def stored_faces(self, media: Media, faces: Sequence[Face]) -> list[ListedFace | None]:
+        """Return each of a photo's faces as it is stored, if it is."""
+        with self._database.read() as tx:
+            return listed_as_stored(tx, media, faces)
+
+    # People.
 
     def people(self) -> list[Person]:
-        if not self._session.database.exists():
-            return []
-        with self._session.reading():
-            return self._store.people()
+        """Return everybody who has a confirmed face, by name."""
+        named = self.named_people() if self._database.exists() else []
+        named.sort(key=lambda each: (each.person.casefold(), each.person))
+        return [Person(each.person, each.confirmed) for each in named]
 
-    def photos(self, person: str) -> list[EnrolledPhoto]:
-        name = clean_name(person)
-        with self._session.reading():
-            return [
-                EnrolledPhoto(s.id, name, s.media.path, s.media.sha256, s.described.face, s.placed)
-                for s in self._store.faces.of_person(self._store.person_id(name))
-            ]
+    def named_people(self) -> list[NamedPerson]:
+        """As `people`, with their ids, covers and guesses, and in no order."""
+        with self._database.read() as tx:
+            return listing.people(tx)
 
-    def forget(self, person: Who, photo: PathLike | int | None = None) -> int:
+    def find_person(self, name: str) -> int | None:
+        """Return the id of whoever has this name, whatever its letter case and spacing."""
+        with self._database.read() as tx, contextlib.suppress(UsageError):
+            return persons.find(tx, name)
+        return None
+
+    def name_of(self, person: Who) -> str:
+        """Return a person's name as it is stored."""
+        with self._database.read() as tx:
+            return people.name_of(tx, persons.require(tx, person))
+
+    def photos(self, person: Who) -> list[EnrolledPhoto]:
+        """Return a person's confirmed faces."""
+        with self._database.read() as tx:
+            return confirmed_photos(tx, person)
+
+    def cover(self, person: int | None) -> int | None:
+        """Return the id of a person's first confirmed face."""
+        with self._database.read() as tx:
+            return next(iter(statements.confirmed_as(tx, person or 0)), None)
+
+    # Faces and groups.
+
+    def faces(
+        self,
+        person: Who | None = None,
+        group: int | None = None,
+        *,
+        kind: str | None = None,
+        photo: int | None = None,
+    ) -> list[ListedFace]:
+        """List faces. `kind` is a source; "confirmed" for the first two sources; or, with a person,
+        "rejected" or "near": unnamed faces that fall just short of their name, best first."""
+        return self.find_faces(FaceQuery(person, group, kind, photo))[1]
+
+    def find_faces(
+        self, query: FaceQuery, part: slice = slice(None)
+    ) -> tuple[int, list[ListedFace]]:
+        """Return how many faces a query finds, and this part of them."""
+        return find_faces(self._context, query, part)
+
+    def face(self, face: int) -> ListedFace:
+        with self._database.read() as tx:
+            return one_face(tx, face)
+
+    def located(self, face: int) -> Face:
+        """Return a face's box and landmarks in the file at its `path`."""
+        with self._database.read() as tx:
+            return whereabouts.of_face(tx, face).face
+
+    def moment(self, face: int) -> float | None:
+        """Return when a face shows best, if it is in a clip."""
+        with self._database.read() as tx:
+            span = whereabouts.of_face(tx, face).appearance.span
+        return span.moment if span else None
+
+    def portrait(self, photo: int) -> Pixels:
+        """Return a small picture of the face with this id."""
+        return pictures.portrait(self._context, photo)
+
+    def picture_with(self, face: int, time: float | None = None) -> Picture:
+        """Return a face's whole page; in a clip, its best frame or the one at this time."""
+        return pictures.picture_with(self._context, face, time)
+
+    def groups(self, *, unnamed: bool = False, aside: bool = False, least: int = 2) -> list[Group]:
+        """Return the groups of at least so many faces, largest first."""
+        return self.find_groups(range(least, _ALL), unnamed=unnamed, aside=aside)[1]
+
+    def find_groups(
+        self, sizes: range, offset: int = 0, limit: int = _ALL, *, unnamed: bool, aside: bool
+    ) -> tuple[int, list[Group]]:
+        """Return how many groups of these sizes there are, and some of them."""
+        with self._database.read() as tx:
+            total, ids = listing.largest_groups(
+                tx, sizes, offset, limit, unnamed=unnamed, aside=aside
+            )
+            return total, listed_groups(tx, ids)
+
+    def group(self, group: int) -> Group:
+        with self._database.read() as tx:
+            require_group(tx, group)
+            return listed_groups(tx, [group])[0]
+
+    def suggestions(self, groups: Sequence[int]) -> dict[int, str]:
+        """Return, for each of these groups that falls just short of a name, that name."""
+        return suggestions.nearest_people(self._context, groups)
+
+    def alike_groups(self, group: int | None = None, *, top: int = 50) -> list[AlikeGroups]:
+        """Return pairs of groups that may be one person: with this group, or among the largest."""
+        return suggestions.alike_groups(self._context, group, top)
+
+    def folders(self) -> list[str]:
+        with self._database.read() as tx:
+            return files.folders(tx)
+
+    # Decisions. Each returns what it did, in words, and can be taken back with `undo`.
+
+    def name(self, person: Who, *, group: Ids = None, face: Ids = None, new: bool = False) -> str:
+        """Say who these faces are. A name that nobody has in any spelling makes the person. With
+        `new`, any other is refused."""
+        choice = Choice.of(face, group)
+        return decide(self._context, lambda tx: naming.name(tx, choice, person, must_be_new=new))
+
+    def reject(self, face: Ids = None, *, group: Ids = None, person: Who | None = None) -> str:
+        """Say that these faces are not this person; by default, not whom they are named as."""
+        choice = Choice.of(face, group)
+        return decide(self._context, lambda tx: naming.reject(tx, choice, person))
+
+    def rename(self, person: Who, name: str) -> str:
+        """Give a person another name, which nobody else may have in any spelling."""
+        return decide(self._context, lambda tx: naming.rename(tx, person, name))
+
+    def merge(self, person: Who, into: Who) -> str:
+        """Give all of one person's photos to another, whose name stays."""
+        return decide(self._context, lambda tx: naming.merge(tx, person, into))
+
+    def split(self, face: Ids) -> str:
+        """Move these faces to one new group, which stays apart from their old ones."""
+        choice = Choice.of(face)
+        return decide(self._context, lambda tx: regrouping.split(tx, choice))
+
+    def merge_groups(self, group: Ids, face: Ids = None) -> str:
+        """Make one group of these groups and faces."""
+        choice = Choice.of(face, group)
+        return decide(self._context, lambda tx: regrouping.merge(tx, choice))
+
+    def keep_apart(self, group: Ids) -> str:
+        """Say that two groups are two people, so that they are not offered as one again."""
+        choice = Choice.of(groups=group)
+        return decide(self._context, lambda tx: regrouping.keep_apart(tx, choice))
+
+    def set_aside(self, face: Ids = None, *, group: Ids = None, aside: bool = True) -> str:
+        """Stop offering these faces and guessing at them; or, without `aside`, bring them back."""
+        choice = Choice.of(face, group)
+        decision = regrouping.set_aside if aside else regrouping.bring_back
+        return decide(self._context, lambda tx: decision(tx, choice))
+
+    def dismiss(self, face: Ids = None, *, group: Ids = None) -> str:
+        """Say that these are not faces."""
+        choice = Choice.of(face, group)
+        return decide(self._context, lambda tx: regrouping.dismiss(tx, choice))
+
+    def add_face(self, photo: int, box: tuple[int, int, int, int], page: int = 1) -> str:
+        """Add a face that was missed, in this box of the scanned photo with this id."""
+        return placing.add_face(self._context, photo, box, page)
+
+    def place_landmarks(self, face: int, landmarks: Landmarks | None) -> str:
+        """Correct a face's landmarks; with None, find them anew."""
+        return placing.place_landmarks(self._context, face, landmarks)
+
+    def undo(self, step: int | None = None) -> str:
+        """Take back the last decision, and return it. With its `step`, only if it is still last."""
+        return undoing.undo(self._context, step)
+
+    def redo(self, step: int | None = None) -> str:
+        """Do again what `undo` last took back, and return it. With a `step`, only that one."""
+        return undoing.redo(self._context, step)
+
+    def last_decision(self) -> tuple[int, str] | None:
+        """Return the step and the words of what `undo` would take back."""
+        with self._database.read() as tx:
+            return _step_and_words(history.last_done(tx))
+
+    def undone_decision(self) -> tuple[int, str] | None:
+        """Return the step and the words of what `redo` would do again."""
+        with self._database.read() as tx:
+            return _step_and_words(history.first_undone(tx))
+
+    # Erasing, which cannot be taken back.
+
+    def forget(
+        self, person: Who, photo: PathLike | int | None = None, *, progress: Progress = silent
+    ) -> int:
         """Erase a person with all their faces, guessed ones too; or one of their photos, by its
         path or its face's id. Returns how many faces went."""
-        self._session.finish_erasing()
-        store = self._store
-        with deciding(self._session, erases=True) as change:
-            name = store.name_of(person) if isinstance(person, int) else clean_name(person)
-            earlier = store.history.people_called(name) if photo is None else []
-            faces = []
-            if not earlier or store.find_person(name):
-                person_id = store.person_id(name)
-                faces = store.faces.ids_of(person_id)
-                if photo is not None:
-                    faces = _chosen(name, [f for f in map(store.faces.with_id, faces) if f], photo)
-                change.people.add(person_id)
-                if not set(store.faces.ids_of(person_id, guessed=False)).difference(faces):
-                    earlier.append(person_id)
-            store.history.erase_people(earlier)
-            change.groups.update(store.faces.erase(faces))
-        return len(faces)
+        return erasing.forget(self._context, person, photo, progress)
 
-    def rename(self, person: Who, name: str, *, distinct: bool = False) -> None:
-        """If `distinct`, nobody else may have the name in any spelling."""
-        name = clean_name(name, visible=True)
-        with deciding(self._session):
-            person_id = self._id_of(person)
-            if distinct:
-                self._check_distinct(name, person_id)
-            if self._store.find_person(name) not in (None, person_id):
-                raise GalleryError(
-                    f"{name!r} is already enrolled; merge the two if they are one person"
-                )
-            self._store.history.describe(f"Renamed {self._store.name_of(person_id)} to {name}")
-            self._store.rename_person(person_id, name)
+    def faces_to_forget(self, person: Who) -> int:
+        """Return how many faces `forget` would erase with this person."""
+        with self._database.read() as tx:
+            return len(listing.face_ids(tx, persons.require(tx, person, even_unlisted=True)))
 
-    def merge(self, person: Who, into: Who) -> None:
-        """Give all of one person's photos to another, whose name stays."""
-        store = self._store
-        with deciding(self._session) as change:
-            source, target = self._id_of(person), self._id_of(into)
-            if source == target:
-                raise GalleryError("a person cannot be merged into themselves")
-            name = store.name_of(target)
-            store.history.describe(f"Merged {store.name_of(source)} into {name}")
-            for each in store.faces.of_person(source):  # Release 0.1 could store a face twice.
-                if any(
-                    same.person == name
-                    for same in store.faces.at(each.media, each.place, each.span)
-                ):
-                    store.faces.unlink([each.id])
-            store.merge_person(source, target)
-            change.people.add(target)
+    def drop_folder(self, folder: PathLike, *, progress: Progress = silent) -> int:
+        """Erase what `scan` stored of a folder, but for the faces that the user named. Returns how
+        many files that was."""
+        return erasing.drop_folder(self._context, folder, progress)
 
-    def rebuild(self, engine: EngineLike | None = None, *, progress: Progress = silent) -> int:
-        """Make all templates anew from the stored crops, all or nothing; returns how many faces."""
-        new = self._session.stored_engine() if engine is None else load_engine(engine)
-        faces = self._session.rebuild(new, progress)
-        guessing.catch_up(self._session)
-        return faces
+    # Taking names elsewhere.
 
-    def use_thresholds(self, engine: EngineLike) -> None:
-        """Keep the thresholds that `calibrate` measured for this gallery's engine."""
-        calibrated, session = load_engine(engine), self._session
-        if calibrated.fingerprint != session.ready().fingerprint:
-            raise GalleryError(f"those thresholds are for another engine than that of {self.label}")
-        with session.writing(calibrated, erases=True):
-            before = session.stored_engine().model.population_digest
-            session.adopt(calibrated, keep_vectors=before == calibrated.model.population_digest)
-        session.wanted = None
-        guessing.catch_up(session)
+    def write_tags(
+        self, *, guesses: bool = False, dry_run: bool = False, progress: Progress = silent
+    ) -> list[Sidecar]:
+        """Write `photo.jpg.xmp` beside each photo with a confirmed name, or with `guesses` any."""
+        from sideface.library.tags.writing import write_tags
 
-    def check(self, *, progress: Progress = silent) -> list[checking.Finding]:
-        return checking.check(self._session, progress)
+        return write_tags(self._context, guesses, dry_run, progress)
+
+    def files_naming(self, person: Who) -> list[str]:
+        """Return the sidecars and photos that hold this person's name, which `forget` leaves."""
+        from sideface.library.tags.writing import files_naming
+
+        with self._database.read() as tx:
+            return files_naming(tx, persons.require(tx, person, even_unlisted=True))
+
+    def fill_folders(
+        self, folder: PathLike, faces: Iterable[ListedFace], *, copy: bool = False
+    ) -> int:
+        """Link or copy these faces' photos into a folder for each person. Returns how many."""
+        return albums.fill_folders(self._context, Path(folder).expanduser(), faces, copy)
 
     def export(self, path: PathLike | BinaryIO, *, progress: Progress = silent) -> int:
         """Write everything to a ZIP file, or a list of the photos to a .csv file."""
-        return transfer.export(self._session, path, progress)
+        from sideface.library.transfer.exporting import export
 
-    def import_from(self, source: PathLike, *, progress: Progress = silent) -> int:
-        """Add the faces of an export or of another gallery; returns how many were new."""
-        return transfer.import_into(self._session, source, progress)
+        return export(self._context, path, progress)
+
+    # Upkeep.
+
+    def check(self, *, progress: Progress = silent) -> list[Finding]:
+        """Look for damage, one face under two names, and misfiled photos."""
+        from sideface.library.queries.checking import check
+
+        return check(self._context, progress)
+
+    def rebuild(
+        self,
+        engine: EngineLike | None = None,
+        *,
+        regroup: bool = False,
+        progress: Progress = silent,
+    ) -> int:
+        """Make all templates anew from the stored crops, all or nothing, and return how many faces.
+        With `regroup`, make all groups and guesses anew too, obeying all that was said."""
+        return remaking.rebuild(self._context, engine, regroup, progress)
+
+    def use_thresholds(self, engine: EngineLike) -> None:
+        """Keep the thresholds that `calibrate` measured for this gallery's engine."""
+        remaking.use_thresholds(self._context, engine)
 
 
-def _chosen(person: str, faces: list[StoredFace], wanted: PathLike | int) -> list[int]:
-    """By id, by the path it was enrolled from, or by the content of a file that has moved."""
-    if isinstance(wanted, int):
-        chosen = [face for face in faces if face.id == wanted]
-    else:
-        chosen = [face for face in faces if face.media.path == os.path.abspath(wanted)]  # noqa: PTH100
-        if not chosen and Path(wanted).is_file():
-            media = Photo(wanted).media
-            chosen = [face for face in faces if face.media.is_same(media)]
-    if not chosen:
-        raise NotEnrolledError(
-            f"{person!r} has no photo {wanted}; see `sideface people GALLERY PERSON`"
-        )
-    return [face.id for face in chosen]
+def _step_and_words(step: Step | None) -> tuple[int, str] | None:
+    return (step.id, step.what) if step else None

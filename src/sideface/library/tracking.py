@@ -13,11 +13,12 @@ from sideface.core.faces import Candidate
 from sideface.core.progress import Progress, silent
 from sideface.core.values import Value
 from sideface.detection.tracks import Tracklet
-from sideface.library.following import STEP, follow
 from sideface.library.gallery import Gallery
 from sideface.media.clips import Video
 from sideface.media.folders import PathLike
+from sideface.recognition.clip_faces import STEP, follow
 from sideface.recognition.matcher import TAKEN, Matcher
+from sideface.recognition.second_faces import Claim, outranked
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,8 @@ def track(
     progress: Progress = silent,
 ) -> Tracking:
     """Each track is judged once, so a stranger's long one is named no more often than one photo."""
-    engine, matcher = gallery.matcher(top=top, fpir=fpir)
+    identifier = gallery.identifier(top=top, fpir=fpir)
+    engine, matcher = identifier.engine, identifier.matcher
     engine.prepare()
     with Video(video) as source:
         judged = ((_judged(matcher, t), t.is_a_face) for t in follow(engine, source, progress))
@@ -73,12 +75,8 @@ def _judged(matcher: Matcher, tracklet: Tracklet) -> Track:
 
 def _one_place_at_a_time(tracks: list[Track]) -> list[Track]:
     """Of two tracks that were seen in one frame under one name, the better keeps it."""
-    taken: dict[str, set[float]] = {}
-    named = [(each, each.match) for each in tracks if each.match is not None]
-    for each, name in sorted(named, key=lambda pair: -pair[0].candidates[0].score):
-        times = each.boxes[:, 0].tolist()
-        if taken.setdefault(name, set()).isdisjoint(times):
-            taken[name].update(times)
-        else:
-            tracks[each.track - 1] = dataclasses.replace(each, match=None, reason=TAKEN)
+    times = [set(each.boxes[:, 0].tolist()) for each in tracks]
+    claims = {i: Claim(t.match, t.candidates[0].score) for i, t in enumerate(tracks) if t.match}
+    for i in outranked(claims, lambda i, j: not times[i].isdisjoint(times[j])):
+        tracks[i] = dataclasses.replace(tracks[i], match=None, reason=TAKEN)
     return tracks

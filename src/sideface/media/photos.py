@@ -7,6 +7,7 @@ import contextlib
 import hashlib
 import io
 import os
+import re
 import stat
 import warnings
 from collections.abc import Iterator
@@ -18,7 +19,7 @@ import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 
 from sideface.core.errors import OutOfMemoryError, PhotoError
-from sideface.core.media import Media
+from sideface.core.media import Media, MediaKind
 from sideface.core.parallel import LARGE_PIXELS, take_turns
 from sideface.core.pictures import Picture, Pixels
 from sideface.media import unpacking
@@ -56,10 +57,11 @@ warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 
 class Metadata(NamedTuple):
-    """A photo's EXIF orientation, and its XMP packet if it has one."""
+    """A photo's EXIF orientation, its XMP packet, and the camera's text for when it was shot."""
 
     orientation: int = 1
     xmp: bytes = b""
+    shot_time: str = ""
 
 
 def metadata_of(path: str) -> Metadata:
@@ -82,6 +84,7 @@ class Photo:
         self._only_page: Picture | None = None
         self._media: Media | None = None
         self._metadata: Metadata | None = None
+        self._page_count = 1
         if isinstance(source, str | os.PathLike):
             self.path = os.fspath(source)
             self._content = _read(Path(source))
@@ -115,12 +118,20 @@ class Photo:
                 for piece in _without_metadata(self._content):
                     content.update(piece)
             else:
-                for picture in self.pages():
+                for page, picture in enumerate(self.pages(), 1):
+                    self._page_count = page
+                    if page == 1:
+                        shape = (1, picture.width, picture.height)
                     content.update(f"{picture.width} {picture.height}".encode())
                     content.update(np.ascontiguousarray(picture.level(0)).data)
             path = os.path.abspath(self.path) if self.path else ""  # noqa: PTH100
             self._media = Media(path, self.digest, content.hexdigest(), *shape)
         return self._media
+
+    @property
+    def kind(self) -> MediaKind:
+        _ = self.media  # Hashing it counts its pages.
+        return MediaKind.PAGES if self._page_count > 1 else MediaKind.STILL
 
     @property
     def metadata(self) -> Metadata:
@@ -276,7 +287,16 @@ def _metadata(image: Image.Image) -> Metadata:
     # The HEIC reader turns the picture as it opens it, and puts the tag aside.
     orientation = image.info.get("original_orientation") or _orientation(image)
     xmp = image.info.get("xmp") or b""
-    return Metadata(orientation, xmp.encode() if isinstance(xmp, str) else bytes(xmp))
+    packet = xmp.encode() if isinstance(xmp, str) else bytes(xmp)
+    return Metadata(orientation, packet, _shot_time(image))
+
+
+def _shot_time(image: Image.Image) -> str:
+    """Return the date and time, with a point and the fraction of a second if the camera gave it."""
+    tags = image.getexif().get_ifd(ExifTags.IFD.Exif)
+    time = re.sub(r"\D", "", str(tags.get(ExifTags.Base.DateTimeOriginal, "")))
+    fraction = re.sub(r"\D", "", str(tags.get(ExifTags.Base.SubsecTimeOriginal, "")))
+    return f"{time}.{fraction}" if time and fraction else time
 
 
 def _without_metadata(jpeg: bytes) -> Iterator[memoryview]:

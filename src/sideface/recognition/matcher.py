@@ -16,11 +16,12 @@ from sideface.core.faces import Candidate, Decision, Identification
 from sideface.recognition.calibration import check_fpir
 from sideface.recognition.roster import Roster
 from sideface.recognition.scorer import Scorer
+from sideface.recognition.second_faces import BEYOND_DOUBT, Claim, outranked
 
 BELOW_THRESHOLD = "no enrolled person is alike enough"
 AMBIGUOUS = "two enrolled people fit about equally"
 TAKEN = "another face in the photo fits this name better"
-REJECTED = "this match was rejected on the page"
+REJECTED = "this match was rejected"
 EMPTY = "nobody is enrolled"
 UNCALIBRATED = "this network has no threshold yet; run `sideface calibrate`"
 
@@ -29,7 +30,6 @@ _TIE = 0.2
 _DOUBT = 0.6
 _OUTLIER = 3.0
 _COHORT_PRIOR = 3  # The gallery's own level counts half once this many people show it.
-_BEYOND_DOUBT = 1e-3  # of the rate at which strangers are named
 
 _UNDECIDED = Decision()
 
@@ -65,18 +65,20 @@ class Matcher:
     def identify(
         self, probes: Sequence[DescribedFace], decisions: Sequence[Decision] = ()
     ) -> list[Identification]:
-        """Name the faces of one photo. A name goes to a second face on a page, as in a collage,
-        only if that face is beyond doubt."""
+        """Name the faces of one photo."""
         decisions = decisions or [_UNDECIDED] * len(probes)
         results = list(map(self.judge, probes, decisions))
-        given: set[tuple[int, str | None]] = set()
-        named = [i for i, result in enumerate(results) if result.match]
-        for i in sorted(named, key=lambda i: (not decisions[i].person, -results[i].score)):
-            result, key = results[i], (results[i].page, results[i].match)
-            is_second = key in given and not decisions[i].person
-            if is_second and result.score < self._threshold(result.turn, 0, _BEYOND_DOUBT):
-                results[i] = result.unnamed(TAKEN)
-            given.add(key)
+        claims = {
+            i: Claim(
+                person=result.match,
+                score=math.inf if decisions[i].person else result.score,
+                beyond_doubt=self._threshold(result.turn, 0, BEYOND_DOUBT),
+            )
+            for i, result in enumerate(results)
+            if result.match
+        }
+        for i in outranked(claims, lambda i, j: results[i].page == results[j].page):
+            results[i] = results[i].unnamed(TAKEN)
         return results
 
     def judge(self, probe: DescribedFace, decision: Decision = _UNDECIDED) -> Identification:

@@ -16,7 +16,7 @@ from sideface.core.parallel import ordered_map
 from sideface.core.progress import Progress, silent
 from sideface.library.gallery import Gallery
 from sideface.media import drawing
-from sideface.media.outputs import write_bytes
+from sideface.media.outputs import DRAWING, kind_of, write_bytes
 from sideface.research.datasets.dataset import FRONTAL, PROFILE, Sample
 from sideface.research.drawn_heads import draw_head
 from sideface.research.evaluation import illustrations, metrics
@@ -37,7 +37,6 @@ TRAINING = range(1000, 1600)
 
 _ENROLLED, _STRANGERS = 30, 20
 _MARK = ".sideface-demo"
-_DRAWN = "head-[0-9][0-9][0-9]*.jpg"
 _FOLDERS = ("fronts", "sides", "archive")
 # The archive shows so many people at these yaws; half of them are enrolled.
 _IN_ARCHIVE, _YAWS = 10, (0, 0, 0, 0, 90, 90, 90)
@@ -153,16 +152,29 @@ def _claim(out: Path) -> None:
     ]
     if taken and not (out / _MARK).exists():
         raise UsageError(f"{out} already holds {taken[0]}; give --out a new folder")
-    if "people.db" in taken:
-        with Gallery(out / "people.db") as gallery:
-            paths = [face.path for face in gallery.faces()]
-        if not all(Path(path).match(_DRAWN) for path in paths):
-            raise UsageError(f"{out}/people.db holds photos of your own; give --out a new folder")
+    earlier = [path for name in _FOLDERS for path in sorted((out / name).rglob("*"))]
+    earlier = [path for path in earlier if path.is_file() and path.suffix != ".xmp"]
+    for path in earlier:
+        if not path.name.startswith(".") and kind_of(path) != DRAWING:
+            raise UsageError(f"the demo did not draw {path}; move it, or give --out a new folder")
+    if "people.db" in taken and not _holds_only_drawings(out / "people.db"):
+        raise UsageError(f"{out}/people.db holds photos of your own; give --out a new folder")
     out.mkdir(parents=True, exist_ok=True)
     (out / _MARK).touch()
-    for name in _FOLDERS:  # An earlier release drew other heads, which would be counted too.
-        for path in (out / name).glob(_DRAWN):
+    for path in earlier:  # An earlier release drew other heads, which would be counted too.
+        if kind_of(path) == DRAWING:
             path.unlink()
+
+
+def _holds_only_drawings(location: Path) -> bool:
+    """Tell whether each face is in one of the demo's folders, in a drawing if its file is there."""
+    folders = {(location.parent / name).resolve() for name in _FOLDERS}
+    with Gallery(location) as gallery:
+        return all(
+            Path(face.path).parent.resolve() in folders
+            and (face.missing or kind_of(Path(face.path)) == DRAWING)
+            for face in gallery.faces()
+        )
 
 
 def _shown(face: Face) -> DescribedFace:

@@ -1,86 +1,106 @@
-"""The files that were read, and the folders that were scanned, in SQL."""
+"""The files that were read, and the folders that were scanned."""
 
 from __future__ import annotations
 
+import collections
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import NamedTuple
 
-from sideface.storage.database import Database
+import sqlalchemy as sa
 
-_FILES = "SELECT path, stamp, media_id, error, mount, written, has_tags FROM files"
+from sideface.storage import schema
+from sideface.storage.transactions import ReadTransaction, WriteTransaction
+
+_Conditions = tuple[sa.ColumnElement[bool], ...]
 
 
 class File(NamedTuple):
-    """`stamp` changes whenever the file or one of its sidecars does."""
+    """A file holds a version of a photo, or has an `error`, or both if it was damaged later.
+
+    `stamp` changes whenever the file or one of its sidecars does. `mount` is the root of its
+    drive, and `written` a hash of the tags that its sidecar was last given. A file that was only
+    enrolled is not `is_scanned`, and its faces are in no group.
+    """
 
     path: str
     stamp: str
-    media_id: int | None
+    version_id: int | None
     error: str | None = None
     mount: str = ""
     written: str = ""
     has_tags: bool = False
+    is_scanned: bool = True
 
 
-class Files:
-    def __init__(self, database: Database) -> None:
-        self._database, self._run = database, database.run
+def get(tx: ReadTransaction, path: str) -> File | None:
+    row = tx.row(schema.files, path)
+    return File(*row) if row else None
 
-    def get(self, path: str) -> File | None:
-        return next(iter(self._where("path = ?", os.fsencode(path))), None)
 
-    def under(self, folder: str) -> list[File]:
-        start = os.fsencode(folder.rstrip(os.sep) + os.sep)
-        return self._where("path >= ? AND path < ?", start, start[:-1] + bytes([start[-1] + 1]))
+def get_all(tx: ReadTransaction, paths: Iterable[str]) -> list[File]:
+    return list(map(File._make, tx.rows(schema.files, paths)))
 
-    def of_media(self, media_id: int) -> list[File]:
-        return self._where("media_id = ?", media_id)
 
-    def put(self, file: File) -> list[int]:
-        """Returns the media that no file holds any more."""
-        before = self._delete([file.path])
-        values = (
-            os.fsencode(file.path),
-            *file[1:4],
-            os.fsencode(file.mount),
-            file.written,
-            +file.has_tags,
-        )
-        self._run("INSERT INTO files VALUES (?, ?, ?, ?, ?, ?, ?)", values)
-        return self._unheld(before | {file.media_id} if file.media_id else before)
+def under(tx: ReadTransaction, folder: str) -> list[File]:
+    """Return the files in a folder, to any depth."""
+    rows = tx.query(schema.files.select().where(*_is_under(folder)))
+    return list(map(File._make, rows))
 
-    def remove(self, paths: Sequence[str]) -> None:
-        self._unheld(self._delete(paths))
 
-    def folders(self) -> list[str]:
-        return [os.fsdecode(row[0]) for row in self._run("SELECT path FROM folders ORDER BY path")]
+def is_any_under(tx: ReadTransaction, folder: str) -> bool:
+    """Tell whether a folder holds a scanned photo or clip."""
+    columns = schema.files.c
+    statement = sa.select(columns.path).where(columns.is_scanned, columns.version_id.is_not(None))
+    return bool(tx.query(statement.where(*_is_under(folder)).limit(1)))
 
-    def set_folder(self, path: str, is_scanned: bool) -> None:
-        self._run("DELETE FROM folders WHERE path = ?", (os.fsencode(path),))
-        if is_scanned:
-            self._run("INSERT INTO folders VALUES (?)", (os.fsencode(path),))
 
-    def _delete(self, paths: Sequence[str]) -> set[int]:
-        delete = "DELETE FROM files WHERE path IN ({}) RETURNING media_id"
-        rows = self._database.run_in(delete, list(map(os.fsencode, paths)))
-        return {row[0] for row in rows if row[0] is not None}
+def versions_last_seen_under(tx: ReadTransaction, folder: str) -> list[int]:
+    conditions = _is_under(folder, schema.versions.c.path)
+    return tx.column(sa.select(schema.versions.c.id).where(*conditions))
 
-    def _unheld(self, media: set[int]) -> list[int]:
-        """A medium that is still held lies at the path of one of its files."""
-        unheld = []
-        for media_id in media:
-            if paths := [os.fsencode(file.path) for file in self.of_media(media_id)]:
-                held = "SELECT path FROM files WHERE media_id = media.id"
-                update = f"UPDATE media SET path = ? WHERE id = ? AND path NOT IN ({held})"
-                self._run(update, (paths[0], media_id))
-            else:
-                unheld.append(media_id)
-        return unheld
 
-    def _where(self, condition: str, *values: object) -> list[File]:
-        rows = self._run(f"{_FILES} WHERE {condition} ORDER BY path", values)
-        return [
-            File(os.fsdecode(r[0]), r[1], r[2], r[3], os.fsdecode(r[4]), r[5], bool(r[6]))
-            for r in rows
-        ]
+def beside(tx: ReadTransaction, path: str) -> list[File]:
+    """Return the other files whose names differ from this one's only in their endings."""
+    stem = os.path.splitext(path)[0]  # noqa: PTH122
+    rows = tx.query(schema.files.select().where(*_starts_with(f"{stem}.", schema.files.c.path)))
+    others = (File(*row) for row in rows if row.path != path)
+    return [file for file in others if os.path.splitext(file.path)[0] == stem]  # noqa: PTH122
+
+
+def of_versions(tx: ReadTransaction, versions: Iterable[int]) -> dict[int, list[File]]:
+    """Return each version's files, in the order of their paths."""
+    files = collections.defaultdict(list)
+    for file in sorted(map(File._make, tx.rows(schema.files, versions, by="version_id"))):
+        files[file.version_id or 0].append(file)
+    return files
+
+
+def put(tx: WriteTransaction, files: list[File]) -> None:
+    tx.overwrite(schema.files, [file.path for file in files], [file._asdict() for file in files])
+
+
+def remove(tx: WriteTransaction, paths: Iterable[str]) -> None:
+    tx.delete(schema.files, paths)
+
+
+def folders(tx: ReadTransaction) -> list[str]:
+    return sorted(tx.column(schema.folders.select()))
+
+
+def add_folder(tx: WriteTransaction, path: str) -> None:
+    tx.overwrite(schema.folders, [path], [{"path": path}])
+
+
+def remove_folders(tx: WriteTransaction, paths: Iterable[str]) -> None:
+    tx.delete(schema.folders, paths)
+
+
+def _is_under(folder: str, path: sa.ColumnElement[str] = schema.files.c.path) -> _Conditions:
+    return _starts_with(folder.rstrip(os.sep) + os.sep, path)
+
+
+def _starts_with(prefix: str, path: sa.ColumnElement[str]) -> _Conditions:
+    """Return conditions for a range, which an index of the paths can answer."""
+    after_all = prefix[:-1] + chr(ord(prefix[-1]) + 1)
+    return path >= prefix, path < after_all

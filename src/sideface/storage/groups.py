@@ -1,187 +1,271 @@
-"""The library's groups in SQL. Every method runs inside the caller's transaction."""
+"""Groups and guesses, and the faces as `clustering` takes them."""
 
 from __future__ import annotations
 
 import collections
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
+import sqlalchemy as sa
 
+from sideface.clustering.clusters import Cluster, Guess, Member
+from sideface.clustering.index import GroupIndex
 from sideface.core.arrays import Matrix
-from sideface.core.listed import ASIDE, MATCH
-from sideface.storage.database import Database, Row
-from sideface.storage.history import History
+from sideface.core.listed import Mark
+from sideface.core.media import Showing
+from sideface.storage import faces, schema, statements
+from sideface.storage.transactions import KEYS, Counter, ReadTransaction, WriteTransaction
 
-WAITING = 0
-"""The group of a face that is not grouped yet."""
-
-_MEMBERS = f"""SELECT id, group_id, media_id, page, start_time, end_time,
-    CASE WHEN source <> '{MATCH}' THEN person_id END, CASE WHEN source = '{MATCH}' THEN person_id
-    END, score, COALESCE(state, '') = '{ASIDE}', flaw IS NOT NULL, quality, turn, halves, template
-    FROM faces"""
+_VECTORS_AT_ONCE = 8192
 
 
-class Member(NamedTuple):
-    """As much of a face as grouping needs. `person` is confirmed, and `guess` is ours."""
-
-    id: int
-    group: int | None
-    media: int
-    page: int
-    start: float | None
-    end: float | None
-    person: int | None
-    guess: int | None
-    score: float | None
-    aside: bool
-    flawed: bool
-    quality: float
-    turn: float
-    template: Matrix
-
-    def is_seen_with(self, other: Member) -> bool:
-        """Whether both show at once, and so are most likely two people."""
-        if (self.media, self.page) != (other.media, other.page) or self.id == other.id:
-            return False
-        spans = [(each.start or 0.0, each.end or 1.0) for each in (self, other)]
-        return min(end for _, end in spans) - max(start for start, _ in spans) > 0.1
-
-
-class Summary(NamedTuple):
-    """What follows from a group's faces. `evidence` counts those that its vector is made of."""
+class GroupRecord(NamedTuple):
+    """A face that stands alone is a group of one. `cover` is the id of its best face. A group that
+    `is_fixed` keeps its id, and is never merged with another such group unasked."""
 
     id: int
     size: int
     cover: int
-    aside: bool
-    turn: float
-    evidence: int
-    vector: Matrix
+    is_aside: bool
+    is_fixed: bool
+    person_id: int | None
 
 
-class Groups:
-    def __init__(self, database: Database, history: History) -> None:
-        self._database, self._run, self._history = database, database.run, history
+def records(tx: ReadTransaction, groups: Iterable[int]) -> dict[int, GroupRecord]:
+    return {
+        row.id: GroupRecord(row.id, row.size, row.cover, row.is_aside, row.is_fixed, row.person_id)
+        for row in tx.rows(schema.groups, groups)
+    }
 
-    def members(self, groups: Sequence[int]) -> dict[int, list[Member]]:
-        """Groups that have none are left out."""
-        found = collections.defaultdict(list)
-        for member in self._members("group_id", groups):
-            found[member.group or WAITING].append(member)
-        return dict(found)
 
-    def faces(self, ids: Sequence[int]) -> list[Member]:
-        return self._members("id", ids)
+def put_records(tx: WriteTransaction, changed: Sequence[GroupRecord]) -> None:
+    tx.replace(schema.groups, [group.id for group in changed], [g._asdict() for g in changed])
 
-    def in_media(self, media: Sequence[int]) -> list[Member]:
-        return self._members("media_id", media)
 
-    def named_in(self, media: Sequence[int], person: int) -> list[Member]:
-        query = "SELECT id FROM faces WHERE person_id + 0 = ? AND media_id IN ({})"
-        return self.faces([row[0] for row in self._database.run_in(query, media, person)])
+def fix(tx: WriteTransaction, groups: Iterable[int]) -> None:
+    loose = [group for group in records(tx, groups).values() if not group.is_fixed]
+    put_records(tx, [group._replace(is_fixed=True) for group in loose])
 
-    def waiting(self, most: int) -> list[Member]:
-        query = f"SELECT id FROM faces WHERE group_id = {WAITING} ORDER BY id LIMIT ?"
-        return self.faces([row[0] for row in self._run(query, (most,))])
 
-    def waiting_count(self) -> int:
-        return self._run(f"SELECT count(*) FROM faces WHERE group_id = {WAITING}")[0][0]
+def remove(tx: WriteTransaction, groups: Sequence[int]) -> None:
+    """Delete groups that have no faces left."""
+    tx.replace(schema.groups, groups)
+    tx.delete(schema.group_vectors, groups, by="group_id")
+    tx.delete(schema.open_groups, groups)
+    tx.delete(schema.unjudged_groups, groups)
 
-    def ids(self, flag: str | None = None, most: int = 2**62) -> list[int]:
-        """Of all groups, or of those that are "is_open" or "unmatched"."""
-        query = f"SELECT id FROM face_groups WHERE {flag or 1} = 1 ORDER BY id LIMIT ?"
-        return [row[0] for row in self._run(query, (most,))]
 
-    def fixed(self, groups: Sequence[int]) -> set[int]:
-        query = "SELECT id FROM face_groups WHERE id IN ({}) AND fixed = 1"
-        return {row[0] for row in self._database.run_in(query, groups)}
+def count(tx: ReadTransaction) -> int:
+    return tx.count(schema.groups)
 
-    def set_flag(self, flag: str, groups: Sequence[int], value: bool = True) -> None:
-        self._database.run_in(
-            f"UPDATE face_groups SET {flag} = ? WHERE id IN ({{}})", groups, +value
+
+def all_ids(tx: ReadTransaction) -> list[int]:
+    return tx.column(sa.select(schema.groups.c.id))
+
+
+def loose_with_several_faces(tx: ReadTransaction) -> list[int]:
+    columns = schema.groups.c
+    return tx.column(sa.select(columns.id).where(~columns.is_fixed, columns.size > 1))
+
+
+def is_any(tx: ReadTransaction) -> bool:
+    return bool(tx.query(_ONE_GROUP))
+
+
+def of_people(tx: ReadTransaction, people: Iterable[int]) -> list[int]:
+    return tx.keys(schema.groups, people, by="person_id")
+
+
+def of_faces(tx: ReadTransaction, members: Iterable[int]) -> dict[int, int]:
+    """Return the group of each of these faces that has one."""
+    return {row.face_id: row.group_id for row in tx.rows(schema.memberships, members)}
+
+
+def without_confirmed_faces(tx: ReadTransaction, groups: Iterable[int]) -> list[int]:
+    is_confirmed = sa.exists().where(
+        schema.memberships.c.group_id == schema.groups.c.id,
+        schema.names.c.face_id == schema.memberships.c.face_id,
+    )
+    statement = sa.select(schema.groups.c.id).where(schema.groups.c.id.in_(KEYS), ~is_confirmed)
+    return [group for (group,) in tx.query_in(statement, groups)]
+
+
+def face_ids(tx: ReadTransaction, groups: Iterable[int]) -> dict[int, list[int]]:
+    """Return each group's faces, sorted. A group that has none gives an empty list."""
+    found = collections.defaultdict(list)
+    for row in sorted(tx.rows(schema.memberships, groups, by="group_id"), key=lambda r: r.face_id):
+        found[row.group_id].append(row.face_id)
+    return found
+
+
+def move(tx: WriteTransaction, group_of: Mapping[int, int]) -> None:
+    """Put each of these faces into its group."""
+    rows = [{"face_id": face, "group_id": group} for face, group in group_of.items()]
+    tx.replace(schema.memberships, group_of, rows)
+    tx.delete(schema.waiting_faces, group_of)
+
+
+def split_off(tx: WriteTransaction, moved: Sequence[int]) -> int:
+    """Move faces to a new, fixed group, and return its id. It is summarised later."""
+    group = tx.next_id(Counter.GROUPS)
+    put_records(tx, [GroupRecord(group, len(moved), moved[0], False, True, None)])
+    move(tx, dict.fromkeys(moved, group))
+    return group
+
+
+def take_out(tx: WriteTransaction, removed: Sequence[int]) -> None:
+    """Take faces out of the library: they have no group and no guess, and wait for none."""
+    tx.replace(schema.memberships, tx.keys(schema.memberships, removed))
+    remove_guesses(tx, removed)
+    tx.delete(schema.waiting_faces, removed)
+
+
+def remember_groups(tx: WriteTransaction, leaving: Sequence[int]) -> None:
+    """Note the groups of faces that are about to leave the library."""
+    group_of = of_faces(tx, leaving)
+    known = records(tx, set(group_of.values()))
+    rows = [
+        {"face_id": face, "group_id": group, "is_fixed": known[group].is_fixed}
+        for face, group in group_of.items()
+    ]
+    tx.overwrite(schema.last_groups, group_of, rows)
+
+
+def return_to_last_groups(tx: WriteTransaction, waiting: Sequence[int]) -> set[int]:
+    """Move each of these faces whose group was noted back into it. Returns those groups."""
+    rows = tx.rows(schema.last_groups, waiting)
+    lost = {
+        row.group_id: GroupRecord(row.group_id, 1, row.face_id, False, row.is_fixed, None)
+        for row in rows
+    }
+    returned = set(lost)
+    for group in records(tx, returned):
+        del lost[group]
+    put_records(tx, list(lost.values()))
+    move(tx, {row.face_id: row.group_id for row in rows})
+    tx.delete(schema.last_groups, waiting)
+    return returned
+
+
+def with_last_groups(tx: ReadTransaction, face_ids: Iterable[int]) -> set[int]:
+    return set(tx.keys(schema.last_groups, face_ids))
+
+
+def forget_last_groups(tx: WriteTransaction) -> list[int]:
+    """Returns the faces whose groups were noted."""
+    noted = tx.column(sa.select(schema.last_groups.c.face_id))
+    tx.execute(schema.last_groups.delete())
+    return noted
+
+
+def clear(tx: WriteTransaction) -> None:
+    for table in (*schema.MADE_BY_GROUPING, schema.group_vectors):
+        tx.execute(table.delete())
+
+
+def guesses(tx: ReadTransaction, guessed: Iterable[int]) -> dict[int, Guess]:
+    return {r.face_id: Guess(r.person_id, r.score) for r in tx.rows(schema.guesses, guessed)}
+
+
+def guessed_as(tx: ReadTransaction, people: Iterable[int]) -> list[int]:
+    return sorted(row.face_id for row in tx.rows(schema.guesses, people, by="person_id"))
+
+
+def set_guesses(tx: WriteTransaction, changed: Mapping[int, Guess | None]) -> None:
+    rows = [
+        {"face_id": face, "person_id": guess.person, "score": guess.score}
+        for face, guess in changed.items()
+        if guess
+    ]
+    tx.replace(schema.guesses, changed, rows)
+
+
+def remove_guesses(tx: WriteTransaction, guessed: Iterable[int]) -> None:
+    tx.replace(schema.guesses, tx.keys(schema.guesses, guessed))
+
+
+def members(tx: ReadTransaction, member_ids: Sequence[int]) -> dict[int, Member]:
+    """Return those of these faces that have a template, in the order given."""
+    templates = tx.rows_by_key(schema.templates, member_ids)
+    said = statements.of_faces(tx, member_ids)
+    guessed = guesses(tx, member_ids)
+    showings = {}
+    for row in tx.query_in(_SHOWINGS, member_ids):
+        # A face of a still stays one, even if it also shows in the still's clip.
+        if row.id not in showings or row.start_time is None:
+            showings[row.id] = Showing(row.photo_id, row.page, row.start_time, row.end_time)
+    return {
+        face: Member(
+            id=face,
+            template=faces.template_of(templates[face]),
+            turn=templates[face].turn,
+            quality=templates[face].quality,
+            is_flawed=templates[face].is_flawed,
+            showing=showings[face],
+            person=said[face].person,
+            guess=guessed.get(face),
+            rejected=said[face].rejected,
+            is_aside=said[face].mark == Mark.ASIDE,
+            must_link=said[face].must_link,
+            sides=said[face].sides,
         )
+        for face in member_ids
+        if face in templates
+    }
 
-    def fix_all(self) -> None:
-        """From now on, every group of several faces keeps its id."""
-        self._run("UPDATE face_groups SET fixed = 1 WHERE fixed = 0 AND size > 1")
 
-    def add(self, group: int | None = None) -> int:
-        """A new group, or once more one that had this id."""
-        if group is None:
-            return self._run("INSERT INTO face_groups DEFAULT VALUES RETURNING id")[0][0]
-        self._run("INSERT INTO face_groups (id) VALUES (?) ON CONFLICT DO NOTHING", (group,))
-        return group
+def clusters(tx: ReadTransaction, groups: Sequence[int]) -> dict[int, Cluster]:
+    """Return those of these groups that have faces."""
+    faces_of = face_ids(tx, groups)
+    member = members(tx, [face for ids in faces_of.values() for face in ids])
+    fixed = {group.id for group in records(tx, groups).values() if group.is_fixed}
+    return {
+        group: Cluster(group, [member[face] for face in ids], is_fixed=group in fixed)
+        for group, ids in faces_of.items()
+    }
 
-    def move(self, faces: Sequence[int], group: int | None) -> None:
-        self._history.note_faces(faces)
-        self._database.run_in("UPDATE faces SET group_id = ? WHERE id IN ({})", faces, group)
 
-    def delete(self, groups: Sequence[int]) -> None:
-        self._database.run_in("DELETE FROM face_groups WHERE id IN ({})", groups)
+def put_vectors(tx: WriteTransaction, changed: Sequence[Cluster], vectors: Matrix) -> None:
+    rows = [
+        {
+            "id": tx.next_id(Counter.GROUP_VECTORS),
+            "group_id": cluster.key,
+            "turn": cluster.turn,
+            "evidence": cluster.evidence,
+            "vector": vector.astype("<f2").tobytes(),
+        }
+        for cluster, vector in zip(changed, vectors, strict=True)
+    ]
+    tx.delete(schema.group_vectors, [cluster.key for cluster in changed], by="group_id")
+    tx.insert(schema.group_vectors, rows)
 
-    def summarise(self, summaries: Sequence[Summary]) -> None:
-        self._database.run_many(
-            "UPDATE face_groups SET size = ?, cover = ?, aside = ?, unmatched = 1 WHERE id = ?",
-            [(each.size, each.cover, +each.aside, each.id) for each in summaries],
-        )
-        delete = "DELETE FROM group_vectors WHERE group_id IN ({})"
-        self._database.run_in(delete, [each.id for each in summaries])
-        self._database.run_many(
-            "INSERT INTO group_vectors (group_id, turn, evidence, vector) VALUES (?, ?, ?, ?)",
-            [(s.id, s.turn, s.evidence, self._database.seal(s.vector, "<f2")) for s in summaries],
-        )
 
-    def vectors_after(self, after: int, most: int) -> tuple[list[Row], Matrix]:
-        """Each row's id, group, turn and evidence; and the vectors."""
-        query = "SELECT * FROM group_vectors WHERE id > ? ORDER BY id LIMIT ?"
-        rows = self._run(query, (after, most))
-        return rows, self._database.unseal([row[4] for row in rows], "<f2")
+def read_new_vectors(tx: ReadTransaction, index: GroupIndex) -> None:
+    """Give an index the vectors that were stored since it was last given any."""
+    table = schema.group_vectors
+    while index.last_vector < tx.counter(Counter.GROUP_VECTORS):
+        newer = table.select().where(table.c.id > index.last_vector)
+        rows = tx.checked(table, tx.query(newer.order_by("id").limit(_VECTORS_AT_ONCE)))
+        if not rows:
+            index.last_vector = tx.counter(Counter.GROUP_VECTORS)
+            return
+        vectors = np.frombuffer(b"".join(row.vector for row in rows), "<f2").reshape(len(rows), -1)
+        keys = [row.group_id for row in rows]
+        index.put(keys, vectors, [row.turn for row in rows], [row.evidence for row in rows])
+        index.last_vector = rows[-1].id
 
-    def all_unmatched(self) -> bool:
-        return not self._run("SELECT 1 FROM face_groups WHERE unmatched = 0 LIMIT 1")
 
-    def reconsider(self, groups: Sequence[int]) -> None:
-        """Mark as unmatched those in which nobody is confirmed."""
-        confirmed = f"SELECT 1 FROM faces WHERE group_id = face_groups.id AND source <> '{MATCH}'"
-        update = f"UPDATE face_groups SET unmatched = 1 WHERE NOT EXISTS ({confirmed})"
-        self._database.run_in(f"{update} AND id IN ({{}})", groups)
-
-    def count(self) -> int:
-        return self._run("SELECT count(*) FROM face_groups")[0][0]
-
-    def of_people(self, people: Sequence[int]) -> list[int]:
-        query = "SELECT id FROM face_groups WHERE person_id IN ({})"
-        return [row[0] for row in self._database.run_in(query, people)]
-
-    def set_people(self, people: Iterable[tuple[int | None, int]]) -> None:
-        """Pairs of a person and the group that is now matched as theirs."""
-        update = "UPDATE face_groups SET person_id = ?, unmatched = 0 WHERE id = ?"
-        self._database.run_many(update, list(people))
-
-    def set_guesses(self, guesses: Iterable[tuple[int | None, float | None, int]]) -> None:
-        """Triples of a person, a score and a face."""
-        self._database.run_many(
-            "UPDATE faces SET person_id = ?, score = ?, source = ? WHERE id = ?",
-            [(person, score, MATCH if person else None, face) for person, score, face in guesses],
-        )
-
-    def parted(self) -> set[frozenset[int]]:
-        """The pairs of groups that the user has said are two people."""
-        both = "JOIN faces AS a ON a.id = first JOIN faces AS b ON b.id = second"
-        return set(map(frozenset, self._run(f"SELECT a.group_id, b.group_id FROM partings {both}")))
-
-    def rejected(self, faces: Sequence[int]) -> dict[int, set[int]]:
-        """The people whom each face is not."""
-        found = collections.defaultdict(set)
-        query = "SELECT face_id, person_id FROM rejections WHERE face_id IN ({})"
-        for face, person in self._database.run_in(query, faces):
-            found[face].add(person)
-        return dict(found)
-
-    def _members(self, column: str, values: Sequence[int]) -> list[Member]:
-        query = f"{_MEMBERS} WHERE {column} IN ({{}}) AND face IS NOT NULL"
-        rows = sorted(self._database.run_in(query, values))
-        templates = self._database.unseal([row[-1] for row in rows])
-        templates = templates.reshape(len(rows), rows[0][-2], -1) if rows else np.zeros(0)
-        return [Member._make((*row[:-2], own)) for row, own in zip(rows, templates, strict=True)]
+_ONE_GROUP = sa.select(schema.groups.c.id).limit(1)
+_SHOWINGS = (
+    sa.select(
+        schema.faces.c.id,
+        schema.faces.c.photo_id,
+        schema.places.c.page,
+        schema.places.c.start_time,
+        schema.places.c.end_time,
+    )
+    .join(schema.places)
+    .where(schema.faces.c.id.in_(KEYS))
+    .order_by(schema.places.c.version_id.desc())
+)

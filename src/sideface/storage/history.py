@@ -1,128 +1,178 @@
-"""What each of the latest decisions found, so that it can be taken back."""
+"""The latest decisions, each with the rows that it replaced.
+
+To undo a step is to swap those rows with the ones that are there now. To redo it is to swap again.
+"""
 
 from __future__ import annotations
 
 import collections
-import contextlib
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
-from sideface.storage.database import Database
+import msgspec
+import sqlalchemy as sa
+
+from sideface.storage import checksums, schema
+from sideface.storage.transactions import KEYS, Counter, ReadTransaction, WriteTransaction
 
 KEPT_STEPS = 1000
-ADDED = -1
-"""The group that a face had before the user added it."""
+
+SavedRows = dict[sa.Table, dict[int, list[dict[str, Any]]]]
+"""Rows by table and key. An empty list says that the key had no row."""
+
+_FACE_TABLE_NAMES = [table.name for table in schema.FACE_TABLES]
+_STATEMENT_TABLE_NAMES = [table.name for table in (*schema.SAID_OF_FACES, schema.crops)]
 
 
-class Before(NamedTuple):
-    """`placed` and `face` are None unless the step changed the landmarks."""
+class Step(NamedTuple):
+    """`other_changes` is what that counter stood at when the step was made."""
 
-    face_id: int
-    person_id: int | None
-    source: str | None
-    former_name: str | None
-    state: str | None
-    group_id: int | None
-    rejected: list[int]
-    placed: str | None
-    face: str | None
+    id: int
+    what: str
+    is_undone: bool
+    other_changes: int
 
 
-class History:
-    """Whatever changes a face or a person calls `note_…` first, which acts only within a step."""
+class Mentioned(NamedTuple):
+    """The faces and people of some deleted steps, which may have been kept only for those."""
 
-    def __init__(self, database: Database) -> None:
-        self._database, self._run = database, database.run
-        self._step: int | None = None
+    faces: set[int]
+    people: set[int]
 
-    @contextlib.contextmanager
-    def step(self) -> Iterator[None]:
-        """Within a transaction. A step that changed nothing, or was not described, is not kept."""
-        step = self._step = self._run("INSERT INTO history (what) VALUES ('') RETURNING id")[0][0]
-        try:
-            yield
-        finally:
-            self._step = None
-        oldest = f"SELECT id FROM history ORDER BY id DESC LIMIT 1 OFFSET {KEPT_STEPS}"
-        self._run(f"DELETE FROM history WHERE id = ? AND what = '' OR id <= ({oldest})", (step,))
 
-    def describe(self, what: str) -> None:
-        self._run("UPDATE history SET what = ? WHERE id = ?", (what, self._step))
+def add(tx: WriteTransaction, what: str) -> Mentioned:
+    """Record all that this transaction has replaced as one step.
 
-    def note_faces(self, faces: Sequence[int]) -> None:
-        if self._step is None:
-            return
-        noted = self._database.run_in(
-            "INSERT INTO history_faces (step_id, face_id, person_id, source, former_name, state, "
-            "group_id) SELECT ?, id, person_id, source, former_name, state, group_id FROM faces "
-            "WHERE id IN ({}) ON CONFLICT DO NOTHING RETURNING face_id, person_id",
-            faces,
-            self._step,
-        )
-        query = "SELECT face_id, person_id FROM rejections WHERE face_id IN ({})"
-        rejections = self._database.run_in(query, [row[0] for row in noted])
-        rejected = collections.defaultdict(list)
-        for face, person in rejections:
-            rejected[face].append(str(person))
-        self._database.run_many(
-            "UPDATE history_faces SET rejected = ? WHERE step_id = ? AND face_id = ?",
-            [(" ".join(people), self._step, face) for face, people in rejected.items()],
-        )
-        self.note_people(sorted({row[1] for row in (*noted, *rejections) if row[1]}))
+    Steps that were undone can no longer be redone, and the oldest steps go.
+    """
+    columns = schema.steps.c
+    undone = tx.column(sa.select(columns.id).where(columns.is_undone))
+    done = sa.select(columns.id).where(~columns.is_undone).order_by(columns.id.desc())
+    mentioned = remove(tx, undone + tx.column(done.offset(KEPT_STEPS - 1)))
+    step = Step(tx.next_id(Counter.STEPS), what, False, tx.counter(Counter.OTHER_CHANGES))
+    insert(tx, step, replaced_rows(tx), people_in_statements(tx))
+    return mentioned
 
-    def note_landmarks(self, face: int) -> None:
-        if self._step is not None:
-            self.note_faces([face])
-            self._run(
-                "UPDATE history_faces SET (placed, face) = (SELECT placed, face FROM faces WHERE "
-                "id = face_id) WHERE step_id = ? AND face_id = ? AND face IS NULL",
-                (self._step, face),
-            )
 
-    def note_added(self, face: int) -> None:
-        self.note_faces([face])
-        update = "UPDATE history_faces SET group_id = ? WHERE step_id = ? AND face_id = ?"
-        self._run(update, (ADDED, self._step, face))
+def insert(tx: WriteTransaction, step: Step, rows: SavedRows, people: Iterable[int]) -> None:
+    tx.insert(schema.steps, [step._asdict()])
+    tx.insert(schema.step_people, [{"step_id": step.id, "person_id": p} for p in set(people)])
+    _save(tx, step.id, rows)
 
-    def part(self, first: int, second: int) -> None:
-        """Say that these faces' groups are two people."""
-        self._run("INSERT INTO partings VALUES (?, ?, ?)", (self._step, first, second))
 
-    def note_people(self, people: Sequence[int]) -> None:
-        if self._step is not None:
-            insert = "INSERT INTO history_people SELECT ?, id, name FROM people WHERE id IN ({})"
-            self._database.run_in(f"{insert} ON CONFLICT DO NOTHING", people, self._step)
+def replaced_rows(tx: WriteTransaction) -> SavedRows:
+    """Return the rows that this transaction has replaced so far."""
+    return {
+        table: {key: [row._asdict() for row in rows] for key, rows in by_key.items()}
+        for table, by_key in tx.before.items()
+    }
 
-    def last(self) -> tuple[int, str] | None:
-        """The id and the description of the latest step."""
-        return next(iter(self._run("SELECT id, what FROM history ORDER BY id DESC LIMIT 1")), None)
 
-    def take(self, step: int) -> tuple[dict[int, str], list[Before]]:
-        """Delete a step, and give the names and the faces as it found them."""
-        names = self._run("SELECT person_id, name FROM history_people WHERE step_id = ?", (step,))
-        rows = self._run("SELECT * FROM history_faces WHERE step_id = ?", (step,))
-        self._run("DELETE FROM history WHERE id = ?", (step,))
-        self._run("DELETE FROM partings WHERE step_id = ?", (step,))
-        faces = [Before._make((*r[1:7], [*map(int, r[7].split())], *r[8:])) for r in rows]
-        return dict(names), faces
+def last_done(tx: ReadTransaction) -> Step | None:
+    columns = schema.steps.c
+    return _first(tx, schema.steps.select().where(~columns.is_undone).order_by(columns.id.desc()))
 
-    def people_called(self, name: str) -> list[int]:
-        query = "SELECT DISTINCT person_id FROM history_people WHERE name = ?"
-        return [row[0] for row in self._run(query, (name,))]
 
-    def erase_people(self, people: Sequence[int]) -> None:
-        """Delete every step about them, or about somebody who was merged into them."""
-        steps = "SELECT step_id FROM history_people WHERE person_id IN ({})"
-        gone = "person_id NOT IN (SELECT id FROM people)"
-        while people:
-            query = f"SELECT person_id FROM history_people WHERE {gone} AND step_id IN ({steps})"
-            others = {row[0] for row in self._database.run_in(query, people)}
-            self._database.run_in(f"DELETE FROM history WHERE id IN ({steps})", people)
-            people = sorted(others.difference(people))
+def first_undone(tx: ReadTransaction) -> Step | None:
+    columns = schema.steps.c
+    return _first(tx, schema.steps.select().where(columns.is_undone).order_by(columns.id))
 
-    def erase_faces(self, faces: Sequence[int]) -> None:
-        """A step that is left with no face goes too."""
-        delete = "DELETE FROM history_faces WHERE face_id IN ({}) RETURNING step_id"
-        steps = sorted({row[0] for row in self._database.run_in(delete, faces)})
-        empty = "NOT EXISTS (SELECT 1 FROM history_faces WHERE step_id = id)"
-        self._database.run_in(f"DELETE FROM history WHERE id IN ({{}}) AND {empty}", steps)
+
+def saved_rows(tx: ReadTransaction, step: int) -> SavedRows:
+    saved: SavedRows = collections.defaultdict(dict)
+    for row in tx.rows(schema.step_rows, [step]):
+        table = schema.metadata.tables[row.table_name]
+        saved[table][row.row_key] = msgspec.msgpack.decode(row.saved)
+    return saved
+
+
+def swap(tx: WriteTransaction, step: Step, rows: SavedRows) -> None:
+    """Put a step's saved rows back, and save in their place those that this replaces."""
+    for table, by_key in rows.items():
+        tx.replace(table, by_key, [row for saved in by_key.values() for row in saved])
+    tx.delete(schema.step_rows, [step.id])
+    _save(tx, step.id, replaced_rows(tx))
+    tx.update(schema.steps, [step.id], is_undone=not step.is_undone)
+    known = {row.person_id for row in tx.rows(schema.step_people, [step.id])}
+    new = people_in_statements(tx) - known
+    tx.insert(schema.step_people, [{"step_id": step.id, "person_id": person} for person in new])
+
+
+def about_faces(tx: ReadTransaction, faces: Iterable[int]) -> set[int]:
+    """Return those of these faces of which some step has said something."""
+    columns = schema.step_rows.c
+    statement = sa.select(columns.row_key).where(
+        columns.row_key.in_(KEYS), columns.table_name.in_(_STATEMENT_TABLE_NAMES)
+    )
+    return {face for (face,) in tx.query_in(statement, faces)}
+
+
+def remove(tx: WriteTransaction, steps: Sequence[int]) -> Mentioned:
+    if not steps:
+        return Mentioned(set(), set())
+    columns = schema.step_rows.c
+    of_faces = sa.select(columns.row_key).where(
+        columns.step_id.in_(KEYS), columns.table_name.in_(_STATEMENT_TABLE_NAMES)
+    )
+    faces = {face for (face,) in tx.query_in(of_faces, steps)}
+    people = {row.person_id for row in tx.rows(schema.step_people, steps)}
+    for table in (schema.step_rows, schema.step_people, schema.steps):
+        tx.delete(table, steps)
+    return Mentioned(faces, people)
+
+
+def erase_people(tx: WriteTransaction, people: Iterable[int]) -> Mentioned:
+    """Delete every step about these people, or about somebody who was merged into them."""
+    erased = Mentioned(set(), set(people))
+    waiting = set(erased.people)
+    while waiting:
+        mentioned = remove(tx, tx.keys(schema.step_people, waiting, by="person_id"))
+        others = mentioned.people - erased.people
+        waiting = others.difference(tx.keys(schema.people, others))
+        erased.faces.update(mentioned.faces)
+        erased.people.update(mentioned.people)
+    return erased
+
+
+def erase_faces(tx: WriteTransaction, faces: Iterable[int]) -> Mentioned:
+    """Take these faces out of every step. A step that then says nothing of any face goes too."""
+    columns = schema.step_rows.c
+    is_theirs = columns.row_key.in_(KEYS) & columns.table_name.in_(_FACE_TABLE_NAMES)
+    is_statement = columns.table_name.in_(_STATEMENT_TABLE_NAMES)
+    faces = list(faces)
+    steps = {
+        step
+        for (step,) in tx.query_in(sa.select(columns.step_id).where(is_theirs, is_statement), faces)
+    }
+    tx.execute_in(schema.step_rows.delete().where(is_theirs), faces)
+    says_more = is_statement | (columns.table_name == schema.people.name)
+    left = sa.select(columns.step_id).distinct().where(columns.step_id.in_(KEYS), says_more)
+    return remove(tx, sorted(steps.difference(step for (step,) in tx.query_in(left, steps))))
+
+
+def people_in_statements(tx: WriteTransaction) -> set[int]:
+    """Return everybody whom this transaction's statements name, before it or after."""
+    people = {*tx.before[schema.people], *tx.before[schema.former_names]}
+    for table in (schema.names, schema.rejections, schema.dropped_names):
+        earlier = [row for rows in tx.before[table].values() for row in rows]
+        people.update(row.person_id for row in (*earlier, *tx.rows(table, tx.before[table])))
+    return people
+
+
+def _save(tx: WriteTransaction, step: int, rows: SavedRows) -> None:
+    entries = [
+        {"step_id": step, "table_name": table.name, "row_key": key, "saved": _encoded(saved)}
+        for table, by_key in rows.items()
+        for key, saved in by_key.items()
+    ]
+    tx.insert(schema.step_rows, entries)
+
+
+def _encoded(rows: Sequence[Mapping[str, Any]]) -> bytes:
+    plain = [{str(name): row[name] for name in row if name != checksums.COLUMN} for row in rows]
+    return msgspec.msgpack.encode(plain)
+
+
+def _first(tx: ReadTransaction, statement: sa.Select[Any]) -> Step | None:
+    rows = tx.query(statement.limit(1))
+    return Step(*rows[0]) if rows else None

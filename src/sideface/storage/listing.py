@@ -1,127 +1,112 @@
-"""The queries that list the library's faces, groups and people."""
+"""The queries that pick and count the library's faces, groups and people."""
 
 from __future__ import annotations
 
-import collections
-import dataclasses
-import os
-from collections.abc import Sequence
+from collections.abc import Iterable
 
-import msgspec
+import sqlalchemy as sa
 
-from sideface.core.listed import ASIDE, MATCH, Group, ListedFace, NamedPerson
-from sideface.storage.database import Database, Row
+from sideface.core.listed import NamedPerson, Source
+from sideface.storage import schema
+from sideface.storage.transactions import ReadTransaction
 
-_SHOWN = "(faces.group_id IS NOT NULL OR faces.person_id IS NOT NULL)"
-_FACES = f"""SELECT faces.id, media.path, page, start_time, end_time, face,
-    CASE WHEN face_groups.size > 1 THEN group_id END, name, source, score, faces.person_id,
-    media_id, COALESCE(state, '') = '{ASIDE}', title FROM faces JOIN media ON media.id = media_id
-    LEFT JOIN people ON people.id = faces.person_id LEFT JOIN face_groups ON face_groups.id =
-    group_id WHERE faces.id IN ({{}}) AND face IS NOT NULL"""
-_GROUPS = """SELECT face_groups.id, size, cover, name, people.id, aside FROM face_groups
-    LEFT JOIN people ON people.id = person_id"""
+_groups = schema.groups.c
+_names = schema.names.c
+_guesses = schema.guesses.c
 
 
-class _Seen(msgspec.Struct):
-    box: tuple[int, int, int, int]
-    view: str
+def face_ids(
+    tx: ReadTransaction,
+    person: int | None = None,
+    group: int | None = None,
+    sources: Iterable[Source] | None = None,
+    photo: int | None = None,
+) -> list[int]:
+    """Return the faces that are in the library or confirmed, and that meet each given condition."""
+    if person is None and sources is None:
+        tables = (schema.memberships, schema.waiting_faces, schema.names)
+        selects = [sa.select(table.c.face_id) for table in tables]
+    else:
+        selects = _named_faces(person, set(sources or Source))
+    found: set[int] = set()
+    for statement in selects:
+        face = statement.selected_columns.face_id
+        if group is not None:
+            in_group = schema.memberships.alias()
+            members = sa.select(in_group.c.face_id).where(in_group.c.group_id == group)
+            statement = statement.where(face.in_(members))
+        if photo is not None:
+            in_photo = sa.select(schema.faces.c.id).where(schema.faces.c.photo_id == photo)
+            statement = statement.where(face.in_(in_photo))
+        found.update(tx.column(statement))
+    return sorted(found)
 
 
-class Listing:
-    def __init__(self, database: Database) -> None:
-        self._database, self._run = database, database.run
+def _named_faces(person: int | None, sources: set[Source]) -> list[sa.Select[int]]:
+    selects = [sa.select(_names.face_id).where(_names.source.in_(sources))]
+    if person is not None:
+        selects = [selects[0].where(_names.person_id == person)]
+    if Source.MATCH in sources:
+        guessed = sa.select(_guesses.face_id)
+        selects.append(guessed if person is None else guessed.where(_guesses.person_id == person))
+    return selects
 
-    def face_ids(
-        self,
-        person: int | None = None,
-        group: int | None = None,
-        source: str | None = None,
-        media: int | None = None,
-    ) -> list[int]:
-        """In the order in which they were stored."""
-        columns = {"person_id": person, "group_id": group, "source": source, "media_id": media}
-        given = {column: value for column, value in columns.items() if value is not None}
-        conditions = " AND ".join([f"{column} = ?" for column in given] + [_SHOWN])
-        rows = self._run(f"SELECT id FROM faces WHERE {conditions}", list(given.values()))
-        return sorted(row[0] for row in rows)
 
-    def rejected_ids(self, person: int) -> list[int]:
-        query = "SELECT face_id FROM rejections WHERE person_id = ? ORDER BY face_id"
-        return [row[0] for row in self._run(query, (person,))]
+def largest_groups(
+    tx: ReadTransaction, sizes: range, offset: int, limit: int, *, unnamed: bool, aside: bool
+) -> tuple[int, list[int]]:
+    """Return how many such groups there are, and the ids of some of them, largest first."""
+    conditions = [_groups.is_aside == aside, _groups.size.between(sizes.start, sizes.stop - 1)]
+    if unnamed:
+        conditions.append(_groups.person_id.is_(None))
+    statement = sa.select(_groups.id).where(*conditions).order_by(_groups.size.desc(), _groups.id)
+    return tx.count(schema.groups, *conditions), tx.column(statement.offset(offset).limit(limit))
 
-    def faces(self, ids: Sequence[int]) -> list[ListedFace]:
-        """In this order, without those that are no longer there."""
-        rows = {row[0]: row for row in self._database.run_in(_FACES, ids)}
-        paths = collections.defaultdict(list)
-        query = "SELECT media_id, path FROM files WHERE media_id IN ({}) ORDER BY path"
-        for media, path in self._database.run_in(query, sorted({r[11] for r in rows.values()})):
-            paths[media].append(path)
-        with self._database.parsing():
-            return [_listed(rows[i], paths[rows[i][11]]) for i in ids if i in rows]
 
-    def groups(self, ids: Sequence[int]) -> dict[int, Group]:
-        rows = self._database.run_in(f"{_GROUPS} WHERE face_groups.id IN ({{}})", ids)
-        return {row[0]: _group(row) for row in rows}
-
-    def largest_groups(
-        self, unnamed: bool, aside: bool, sizes: range, offset: int, most: int
-    ) -> tuple[int, list[Group]]:
-        """How many there are, and some of them."""
-        condition = f"aside = ? AND size >= ? AND size < ?{' AND person_id IS NULL' * unnamed}"
-        given = (+aside, sizes.start, sizes.stop)
-        total = self._run(f"SELECT count(*) FROM face_groups WHERE {condition}", given)
-        query = f"{_GROUPS} WHERE {condition} ORDER BY size DESC, face_groups.id LIMIT ? OFFSET ?"
-        return total[0][0], list(map(_group, self._run(query, (*given, most, offset))))
-
-    def with_samples(self, groups: Sequence[Group]) -> list[Group]:
-        ids = collections.defaultdict(list)
-        query = "SELECT group_id, id FROM faces WHERE group_id IN ({}) ORDER BY id"
-        for group, face in self._database.run_in(query, sorted({each.id for each in groups})):
-            ids[group].append(face)
-        others = ([face for face in ids[each.id] if face != each.cover] for each in groups)
-        return [
-            dataclasses.replace(each, sample=(each.cover, *own[:: len(own) // 3 or 1][:3]))
-            for each, own in zip(groups, others, strict=True)
-        ]
-
-    def people(self) -> list[NamedPerson]:
-        rows = self._run(
-            f"""SELECT people.id, name, confirmed, guessed, first FROM people JOIN (
-                SELECT person_id, count(*) FILTER (WHERE source <> '{MATCH}') AS confirmed,
-                count(*) FILTER (WHERE source = '{MATCH}') AS guessed,
-                min(id) FILTER (WHERE source <> '{MATCH}') AS first
-                FROM faces WHERE person_id IS NOT NULL GROUP BY person_id
-            ) AS counts ON person_id = people.id"""
+def people(tx: ReadTransaction) -> list[NamedPerson]:
+    """Return those who have a confirmed face. A cover is that of their largest group, or else
+    their first confirmed face."""
+    faces = sa.func.count().label("faces")
+    confirmed = sa.select(_names.person_id, faces, sa.func.min(_names.face_id).label("first"))
+    counts = {row.person_id: row for row in tx.query(confirmed.group_by(_names.person_id))}
+    guessed = dict(tx.query(sa.select(_guesses.person_id, faces).group_by(_guesses.person_id)))
+    named_groups = sa.select(_groups.person_id, _groups.cover).where(_groups.person_id.is_not(None))
+    covers = dict(tx.query(named_groups.order_by(_groups.size)))
+    return [
+        NamedPerson(
+            id=row.id,
+            person=row.name,
+            confirmed=counts[row.id].faces,
+            guessed=guessed.get(row.id, 0),
+            cover=covers.get(row.id, counts[row.id].first),
         )
-        covers = self._run(
-            "SELECT person_id, cover FROM face_groups WHERE person_id IS NOT NULL ORDER BY size"
-        )
-        cover: dict[int, int] = dict(covers)
-        return [NamedPerson(*row[:4], cover.get(row[0], row[4])) for row in rows]  # type: ignore[call-arg]
-
-    def counts(self) -> tuple[int, int, int]:
-        """The library's faces, how many of them have a name, and its groups of several faces."""
-        named = "sum(size) FILTER (WHERE person_id IS NOT NULL)"
-        (row,) = self._run(
-            f"SELECT sum(size), {named}, count(*) FILTER (WHERE size > 1) FROM face_groups"
-        )
-        return int(row[0] or 0), int(row[1] or 0), row[2]
-
-    def media_with_names(self) -> list[int]:
-        """Those with a named face, and those whose sidecar may hold a name that we wrote."""
-        rows = self._run(
-            "SELECT media_id FROM faces WHERE person_id IS NOT NULL UNION "
-            "SELECT media_id FROM files WHERE written <> '' AND media_id IS NOT NULL ORDER BY 1"
-        )
-        return [row[0] for row in rows]
+        for row in tx.checked(schema.people, tx.query(schema.people.select()))
+        if row.id in counts
+    ]
 
 
-def _listed(row: Row, paths: list[bytes]) -> ListedFace:
-    seen = msgspec.json.decode(row[5], type=_Seen)
-    copies = tuple(os.fsdecode(path) for path in paths if path != row[1])
-    where: Row = (row[0], os.fsdecode(row[1]), *row[2:5], seen.box, seen.view)
-    return ListedFace(*where, *row[6:12], bool(row[12]), row[13], copies)  # type: ignore[call-arg]
+def confirmed_people(tx: ReadTransaction) -> list[int]:
+    return tx.column(sa.select(_names.person_id).distinct().order_by(_names.person_id))
 
 
-def _group(row: Row) -> Group:
-    return Group(row[0], row[1], row[2], row[3], row[4], bool(row[5]))
+def library_counts(tx: ReadTransaction) -> tuple[int, int, int]:
+    """Count the library's faces, those of them in named groups, and its groups of several faces."""
+    totals = sa.select(
+        sa.func.sum(_groups.size).label("faces"),
+        sa.func.sum(_groups.size).filter(_groups.person_id.is_not(None)).label("named"),
+        sa.func.count().filter(_groups.size > 1).label("several"),
+    )
+    (row,) = tx.query(totals)
+    return int(row.faces or 0), int(row.named or 0), row.several
+
+
+def versions_to_tag(tx: ReadTransaction) -> list[int]:
+    """Return the versions that show a named face, or whose sidecar may hold a name of ours."""
+    places = schema.places.c
+    files = schema.files.c
+    named = [
+        sa.select(places.version_id).where(places.face_id.in_(sa.select(table.c.face_id)))
+        for table in (schema.names, schema.guesses)
+    ]
+    written = sa.select(files.version_id).where(files.written != "", files.version_id.is_not(None))
+    return sorted(tx.column(sa.union(*named, written)))

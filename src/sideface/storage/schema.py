@@ -1,105 +1,300 @@
-"""The tables: media ──< faces >── people.
+"""The tables of a gallery.
 
-Ids are never reused. A vector is never changed either: it is replaced by a row with a new id, so
-that an id from a stale index finds the right vector or none.
+    file >── version >── photo ──< face >── person
+
+Every fact is *said* by the user, *seen* in a file, or *derived* from those two, and each kind has
+its own tables. A table's first column is the key by which its rows are read and replaced.
 """
 
 from __future__ import annotations
 
-FORMAT = 2
+from typing import Any
 
-FACES = (
-    """CREATE TABLE media (
-        id {id}, path {blob} NOT NULL, sha256 TEXT NOT NULL, content TEXT NOT NULL,
-        orientation INTEGER NOT NULL, width INTEGER NOT NULL, height INTEGER NOT NULL,
-        scanned INTEGER NOT NULL DEFAULT 0, title TEXT NOT NULL DEFAULT '')""",
-    "CREATE INDEX media_by_path ON media (path)",
-    "CREATE INDEX media_by_sha256 ON media (sha256)",
-    "CREATE INDEX media_by_content ON media (content)",
-    "CREATE TABLE folders (path {blob} PRIMARY KEY)",
-    # A file holds a medium or has an error. `mount` is the root of its drive, and `written` a hash
-    # of the tags that its sidecar was last given.
-    """CREATE TABLE files (
-        path {blob} PRIMARY KEY, stamp TEXT NOT NULL,
-        media_id BIGINT REFERENCES media ON DELETE CASCADE, error TEXT,
-        mount {blob} NOT NULL, written TEXT NOT NULL, has_tags INTEGER NOT NULL)""",
-    "CREATE INDEX files_by_media ON files (media_id)",
-    # A face has at most one person, and `source` says who linked them. `former_name` is the name
-    # that it was enrolled under, and `tag` a hash of the one that its file last gave it.
-    # `group_id` is NULL outside the library, and 0 until the face is grouped. Of a face with
-    # neither a person nor a group, nothing but its place is kept.
-    """CREATE TABLE faces (
-        id {id}, media_id BIGINT NOT NULL REFERENCES media ON DELETE CASCADE,
-        page INTEGER NOT NULL, x {real} NOT NULL, y {real} NOT NULL, size {real} NOT NULL,
-        start_time {real}, end_time {real}, moment {real},
-        person_id BIGINT REFERENCES people, source TEXT, score {real}, former_name TEXT, tag BIGINT,
-        group_id BIGINT, state TEXT, quality {real}, turn {real},
-        placed TEXT NOT NULL DEFAULT '', flaw TEXT, face TEXT,
-        halves INTEGER, template {blob}, refined {blob})""",
-    "CREATE INDEX faces_by_media ON faces (media_id)",
-    "CREATE INDEX faces_by_person ON faces (person_id, source) WHERE person_id IS NOT NULL",
-    "CREATE INDEX faces_by_group ON faces (group_id) WHERE group_id IS NOT NULL",
-    "CREATE INDEX faces_by_former_name ON faces (former_name) WHERE former_name IS NOT NULL",
-    "CREATE INDEX loose_faces ON faces (id) WHERE person_id IS NULL AND group_id IS NULL",
-    """CREATE TABLE crops (
-        face_id BIGINT PRIMARY KEY REFERENCES faces ON DELETE CASCADE, level {real} NOT NULL,
-        x {real} NOT NULL, y {real} NOT NULL, jpeg {blob} NOT NULL, checksum BIGINT NOT NULL)""",
-    """CREATE TABLE rejections (
-        face_id BIGINT NOT NULL REFERENCES faces ON DELETE CASCADE,
-        person_id BIGINT NOT NULL REFERENCES people ON DELETE CASCADE,
-        PRIMARY KEY (face_id, person_id))""",
-    "CREATE INDEX rejections_by_person ON rejections (person_id)",
-    # A face that stands alone is a group of one. A `fixed` group is never merged into another by
-    # us. One that `is_open` has changed since grouping last finished. The rest follows from its
-    # faces.
-    """CREATE TABLE face_groups (
-        id {id}, fixed INTEGER NOT NULL DEFAULT 0, is_open INTEGER NOT NULL DEFAULT 0,
-        unmatched INTEGER NOT NULL DEFAULT 1, size INTEGER NOT NULL DEFAULT 0, cover BIGINT,
-        aside INTEGER NOT NULL DEFAULT 0, person_id BIGINT)""",
-    "CREATE INDEX groups_by_size ON face_groups (person_id, aside, size)",
-    "CREATE INDEX open_groups ON face_groups (id) WHERE is_open = 1",
-    "CREATE INDEX unmatched_groups ON face_groups (id) WHERE unmatched = 1",
-    """CREATE TABLE group_vectors (
-        id {id}, group_id BIGINT NOT NULL UNIQUE REFERENCES face_groups ON DELETE CASCADE,
-        turn {real} NOT NULL, evidence INTEGER NOT NULL, vector {blob} NOT NULL)""",
-    # Faces whose groups the user has said are two people.
-    """CREATE TABLE partings (
-        step_id BIGINT, first BIGINT NOT NULL REFERENCES faces ON DELETE CASCADE,
-        second BIGINT NOT NULL REFERENCES faces ON DELETE CASCADE)""",
-    "CREATE INDEX partings_by_first ON partings (first)",
-    "CREATE INDEX partings_by_second ON partings (second)",
-    # What each of the latest decisions found, so that it can be taken back.
-    "CREATE TABLE history (id {id}, what TEXT NOT NULL)",
-    """CREATE TABLE history_faces (
-        step_id BIGINT NOT NULL REFERENCES history ON DELETE CASCADE,
-        face_id BIGINT NOT NULL REFERENCES faces ON DELETE CASCADE,
-        person_id BIGINT, source TEXT, former_name TEXT, state TEXT, group_id BIGINT,
-        rejected TEXT NOT NULL DEFAULT '', placed TEXT, face TEXT,
-        PRIMARY KEY (step_id, face_id))""",
-    "CREATE INDEX history_by_face ON history_faces (face_id)",
-    """CREATE TABLE history_people (
-        step_id BIGINT NOT NULL REFERENCES history ON DELETE CASCADE, person_id BIGINT NOT NULL,
-        name TEXT NOT NULL, PRIMARY KEY (step_id, person_id))""",
+import sqlalchemy as sa
+from sqlalchemy import BigInteger, Boolean, Double, Integer, LargeBinary, Text
+
+from sideface.core.listed import Mark, Source
+from sideface.core.media import MediaKind
+from sideface.storage.columns import (
+    FilePath,
+    Id,
+    Vector,
+    checksum,
+    choice,
+    key,
+    optional,
+    reference,
+    required,
 )
-PEOPLE_INDEXES = (
-    "CREATE INDEX people_by_cohort_key ON people (cohort_key)",
-    "CREATE INDEX people_by_spelling ON people (spelling)",
+
+FORMAT = 3
+
+metadata = sa.MetaData()
+
+
+def _table(name: str, *columns: Any) -> sa.Table:
+    return sa.Table(name, metadata, *columns)
+
+
+def _face_key() -> sa.Column[Any]:
+    return reference("face_id", "faces", primary_key=True)
+
+
+# About the gallery itself.
+
+# Its one row has had these columns in every format, so that any release can name a newer one.
+state = _table(
+    "sideface",
+    required("format", Integer),
+    required("release", Text),
+    required("engine", Text),
+    required("fingerprint", Text),
+    required("people", BigInteger),
+    required("revision", BigInteger),
+    required("erasures", BigInteger),
+    required("scrubbed", BigInteger),
 )
-SCHEMA = (
-    """CREATE TABLE sideface (
-        format INTEGER NOT NULL, release TEXT NOT NULL, engine TEXT NOT NULL,
-        fingerprint TEXT NOT NULL, people BIGINT NOT NULL, revision BIGINT NOT NULL,
-        erasures BIGINT NOT NULL, scrubbed BIGINT NOT NULL)""",
-    "CREATE TABLE attachments (name TEXT PRIMARY KEY, data {blob} NOT NULL)",
-    """CREATE TABLE people (
-        id {id}, name TEXT NOT NULL UNIQUE, cohort_key BIGINT NOT NULL, spelling BIGINT)""",
-    *PEOPLE_INDEXES,
-    """CREATE TABLE vectors (
-        id {id}, person_id BIGINT NOT NULL UNIQUE REFERENCES people ON DELETE CASCADE,
-        turn {real} NOT NULL, vector {vector} NOT NULL, checksum BIGINT)""",
-    *FACES,
+attachments = _table("attachments", key("name", Text), required("data", LargeBinary))
+counters = _table("counters", key("name", Text), required("value", BigInteger))
+
+# Seen: it goes when its file is gone and nothing was said of it.
+
+folders = _table("folders", key("path", FilePath))
+photos = _table(
+    "photos",
+    key("id"),
+    required("title", Text),
+    required("was_scanned", Boolean),
 )
-PERSONAL_TABLES = (
-    *("people", "vectors", "media", "folders", "files", "faces", "crops", "rejections"),
-    *("face_groups", "group_vectors", "partings", "history", "history_faces", "history_people"),
+versions = _table(
+    "versions",
+    key("id"),
+    reference("photo_id", "photos", index=True),
+    choice("kind", MediaKind),
+    required("path", FilePath),
+    required("sha256", Text, index=True),
+    required("content", Text, index=True),
+    required("orientation", Integer),
+    required("width", Integer),
+    required("height", Integer),
+    optional("to_photo", LargeBinary),
+    required("is_searched", Boolean),
+    required("is_compared", Boolean),
+)
+signatures = _table(
+    "signatures",
+    reference("version_id", "versions", primary_key=True),
+    required("width", Integer),
+    required("height", Integer),
+    required("shot_time", Text),
+    required("keypoints", LargeBinary),
+    checksum(),
+)
+thumbnails = _table(
+    "thumbnails",
+    reference("version_id", "versions", primary_key=True),
+    required("jpeg", LargeBinary),
+    checksum(),
+)
+files = _table(
+    "files",
+    key("path", FilePath),
+    required("stamp", Text),
+    reference("version_id", "versions", nullable=True, index=True),
+    optional("error", Text),
+    required("mount", FilePath),
+    required("written", Text),
+    required("has_tags", Boolean),
+    required("is_scanned", Boolean),
+)
+faces = _table(
+    "faces",
+    key("id"),
+    reference("photo_id", "photos", index=True),
+    required("is_found", Boolean),
+    optional("tag", BigInteger),
+)
+places = _table(
+    "places",
+    _face_key(),
+    reference("version_id", "versions", primary_key=True, index=True),
+    required("page", Integer),
+    required("x", Double),
+    required("y", Double),
+    required("size", Double),
+    optional("start_time", Double),
+    optional("end_time", Double),
+    optional("moment", Double),
+    optional("landmarks", Text),
+    checksum(),
+)
+crops = _table(
+    "crops",
+    _face_key(),
+    reference("version_id", "versions", index=True),
+    required("landmarks", Text),
+    optional("flaw", Text),
+    required("quality", Double),
+    required("level", Double),
+    required("x", Double),
+    required("y", Double),
+    required("jpeg", LargeBinary),
+    checksum(),
+)
+
+# Said: it goes only when the user decides otherwise, or erases it.
+
+people = _table(
+    "people",
+    key("id"),
+    required("name", Text, unique=True),
+    required("spelling", BigInteger, index=True),
+    checksum(),
+)
+former_names = _table(
+    "former_names",
+    reference("person_id", "people", primary_key=True),
+    key("name", Text),
+    required("spelling", BigInteger, index=True),
+    checksum(),
+)
+names = _table(
+    "names",
+    _face_key(),
+    reference("person_id", "people", index=True),
+    choice("source", Source),
+    checksum(),
+)
+rejections = _table(
+    "rejections",
+    _face_key(),
+    reference("person_id", "people", primary_key=True, index=True),
+    checksum(),
+)
+marks = _table("marks", _face_key(), choice("mark", Mark), checksum())
+added_faces = _table("added_faces", _face_key())
+placed_points = _table("placed_points", _face_key(), required("points", Text), checksum())
+# Faces with one `link_id` are one person.
+must_links = _table("must_links", _face_key(), required("link_id", Id, index=True), checksum())
+# Faces with one `link_id` and different sides are two people.
+cannot_links = _table(
+    "cannot_links", _face_key(), key("link_id"), required("side", Integer), checksum()
+)
+# Whom a face was taken for when its folder was dropped, so that `forget` can still reach it.
+dropped_names = _table(
+    "dropped_names", _face_key(), reference("person_id", "people", index=True), checksum()
+)
+
+steps = _table(
+    "steps",
+    key("id"),
+    required("what", Text),
+    required("is_undone", Boolean),
+    required("other_changes", BigInteger),
+)
+# The rows that a table had under a key before a step; once it is undone, those that it had after.
+step_rows = _table(
+    "step_rows",
+    reference("step_id", "steps", primary_key=True),
+    key("table_name", Text),
+    sa.Column("row_key", Id, primary_key=True, index=True),
+    required("saved", LargeBinary),
+    checksum(),
+)
+step_people = _table(
+    "step_people",
+    reference("step_id", "steps", primary_key=True),
+    sa.Column("person_id", Id, primary_key=True, index=True),
+)
+
+# Derived: it can be made anew at any time.
+
+templates = _table(
+    "templates",
+    _face_key(),
+    required("turn", Double),
+    required("quality", Double),
+    required("is_flawed", Boolean),
+    required("halves", Integer),
+    required("template", LargeBinary),
+    checksum(),
+)
+# A vector is never changed, but replaced by one with a new id. An id from an index that has fallen
+# behind then finds the right vector or none.
+person_vectors = _table(
+    "person_vectors",
+    key("id"),
+    reference("person_id", "people", unique=True),
+    required("cohort_key", BigInteger, index=True),
+    required("turn", Double),
+    required("vector", Vector),
+    checksum(),
+)
+waiting_faces = _table("waiting_faces", _face_key())
+memberships = _table("memberships", _face_key(), required("group_id", Id, index=True), checksum())
+# The groups of faces whose whole folder has gone, as it may only be away for a while.
+last_groups = _table(
+    "last_groups", _face_key(), required("group_id", Id), required("is_fixed", Boolean), checksum()
+)
+guesses = _table(
+    "guesses",
+    _face_key(),
+    reference("person_id", "people", index=True),
+    required("score", Double),
+    checksum(),
+)
+groups = _table(
+    "face_groups",
+    key("id"),
+    required("size", Integer),
+    required("cover", Id),
+    required("is_aside", Boolean),
+    required("is_fixed", Boolean),
+    optional("person_id", Id),
+    checksum(),
+    sa.Index("ix_face_groups_listing", "person_id", "is_aside", "size"),
+)
+group_vectors = _table(
+    "group_vectors",
+    key("id"),
+    required("group_id", Id, unique=True),
+    required("turn", Double),
+    required("evidence", Integer),
+    required("vector", LargeBinary),
+    checksum(),
+)
+# Groups that have changed since grouping last finished, and since guessing last did.
+open_groups = _table("open_groups", key("group_id"))
+unjudged_groups = _table("unjudged_groups", key("group_id"))
+
+SAID_OF_FACES = (
+    names,
+    rejections,
+    marks,
+    added_faces,
+    placed_points,
+    must_links,
+    cannot_links,
+    dropped_names,
+)
+SEEN_OF_FACES = (places, crops)
+DERIVED_OF_FACES = (templates, waiting_faces, memberships, last_groups, guesses)
+FACE_TABLES = (*SAID_OF_FACES, *SEEN_OF_FACES, *DERIVED_OF_FACES)
+
+MADE_FROM_CROPS = (templates, person_vectors, group_vectors)
+MADE_BY_GROUPING = (
+    waiting_faces,
+    memberships,
+    last_groups,
+    guesses,
+    groups,
+    open_groups,
+    unjudged_groups,
+)
+
+# A damaged signature or thumbnail is simply done without.
+CHECKED = tuple(
+    table
+    for table in metadata.tables.values()
+    if "checksum" in table.c and table not in (signatures, thumbnails)
 )

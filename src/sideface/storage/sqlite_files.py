@@ -2,36 +2,46 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 import secrets
 import sqlite3
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable
 from pathlib import Path, PurePath
-from typing import Any
+from typing import Any, Self
 
 from sideface.core.errors import GalleryError
 from sideface.core.parallel import stopping
 from sideface.storage.database import WAIT_SECONDS
 
-Statements = Sequence[tuple[str, Sequence[Any]]]
-
 _NAP_SECONDS = 0.2  # Python sees Ctrl-C only between waits.
 
 
-class _Patient(sqlite3.Connection):
+class _WaitingCursor(sqlite3.Cursor):
     """Waits its turn for a lock."""
 
-    def execute(self, sql: str, parameters: Any = (), /) -> sqlite3.Cursor:
+    def execute(self, sql: str, parameters: Any = (), /) -> Self:
         deadline = time.monotonic() + WAIT_SECONDS
         while True:
             try:
                 return super().execute(sql, parameters)
             except sqlite3.OperationalError as error:
-                is_busy = getattr(error, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY
+                is_busy = primary_code(error) == sqlite3.SQLITE_BUSY
                 if not is_busy or time.monotonic() > deadline or stopping.is_set():
                     raise
+
+
+class _WaitingConnection(sqlite3.Connection):
+    def cursor(self, factory: Any = _WaitingCursor) -> Any:
+        return super().cursor(factory)
+
+    def execute(self, sql: str, parameters: Any = (), /) -> sqlite3.Cursor:
+        return self.cursor().execute(sql, parameters)
+
+
+def primary_code(error: BaseException) -> int:
+    """Return SQLite's code for an error, without the bits that give its detail."""
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF
 
 
 def uri_of(path: PurePath) -> str:
@@ -53,7 +63,7 @@ def connect(path: Path) -> sqlite3.Connection:
         )
     connection = sqlite3.connect(
         f"{uri_of(path.absolute())}?mode=rw",
-        factory=_Patient,
+        factory=_WaitingConnection,
         timeout=_NAP_SECONDS,
         isolation_level=None,
         check_same_thread=False,
@@ -65,7 +75,7 @@ def connect(path: Path) -> sqlite3.Connection:
 
 
 def application_id(connection: sqlite3.Connection) -> int:
-    """The number in the file's header that says what made it; 0 if it is not SQLite's at all."""
+    """Return the number in the header that says what made a file; 0 if it is not SQLite's."""
     try:
         return connection.execute("PRAGMA application_id").fetchone()[0]
     except sqlite3.DatabaseError as error:
@@ -74,49 +84,30 @@ def application_id(connection: sqlite3.Connection) -> int:
         raise
 
 
-@contextlib.contextmanager
-def transaction(connection: sqlite3.Connection, *, write: bool) -> Iterator[None]:
-    connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
-    try:
-        yield
-        connection.execute("COMMIT")
-    finally:
-        if connection.in_transaction:
-            connection.execute("ROLLBACK")
-
-
 def is_vacant(path: Path) -> bool:
-    """Whether nothing is there, or only an empty file such as `mktemp` makes."""
+    """Tell whether nothing is there, or only an empty file such as `mktemp` makes."""
     return not path.exists() or (path.is_file() and path.stat().st_size == 0)
 
 
-def create(path: Path, application: int, statements: Statements) -> None:
-    """Make the file, readable by its owner only. It appears whole, and the first maker wins."""
+def create(path: Path, fill: Callable[[Path], None]) -> None:
+    """Make the file, readable by its owner only. It appears whole, and the first maker wins.
+
+    `fill` is given an existing file, and must leave one that is not empty as it is.
+    """
     if path.exists():
         path.chmod(0o600)
-        _fill(path, application, statements)
+        fill(path)
         return
     path = path.resolve()
     scratch = path.with_name(f".sideface-{secrets.token_hex(6)}")
     try:
         scratch.touch(0o600, exist_ok=False)
-        _fill(scratch, application, statements)
+        fill(scratch)
         try:
             os.link(scratch, path)
         except OSError:  # It exists by now, or the disk has no hard links (FAT).
             if not path.exists():
                 path.touch(0o600)
-            _fill(path, application, statements)
+            fill(path)
     finally:
         scratch.unlink(missing_ok=True)
-
-
-def _fill(path: Path, application: int, statements: Statements) -> None:
-    with contextlib.closing(connect(path)) as connection:
-        # With small pages, rows of a vector's size would waste a third of the file.
-        connection.execute("PRAGMA page_size = 16384")
-        with transaction(connection, write=True):
-            if not connection.execute("SELECT 1 FROM sqlite_master").fetchone():
-                connection.execute(f"PRAGMA application_id = {application}")
-                for sql, parameters in statements:
-                    connection.execute(sql, parameters)

@@ -1,4 +1,4 @@
-"""The routes that name faces and look after the gallery."""
+"""The routes that take an uploaded photo."""
 
 import dataclasses
 import functools
@@ -11,17 +11,15 @@ from pydantic import BaseModel
 from sideface.core.defaults import DEFAULT_FPIR, DEFAULT_TOP
 from sideface.core.errors import UsageError
 from sideface.core.faces import Face, Identification, Verification
-from sideface.core.words import matches, plain
+from sideface.core.listed import Source
 from sideface.library.gallery import Gallery
 from sideface.media.batches import result_of
 from sideface.media.photos import Photo
 from sideface.media.sources import Entry
 from sideface.recognition.verification import locate_faces, verify
-from sideface.storage.store import Person
 from sideface.web.common import (
     JPEG,
     PREVIEW,
-    as_jpeg,
     as_json,
     in_worker,
     parsed_landmarks,
@@ -32,18 +30,12 @@ LandmarksField = Annotated[
     str | None, Form(description='Hand-placed landmarks as JSON: {"nose": [x, y], ...}')
 ]
 Fpir = Annotated[float, Query(ge=1e-12, lt=1, description="The share of strangers who get a name.")]
-Id = Annotated[int | None, Query(ge=0, lt=2**63, description="The id of an enrolled photo.")]
 
 
 class Identified(BaseModel):
     image: str
     error: str | None
     faces: list[Identification]
-
-
-class People(BaseModel):
-    total: int
-    people: list[Person]
 
 
 def photo_routes(gallery: Gallery) -> APIRouter:
@@ -104,7 +96,7 @@ def photo_routes(gallery: Gallery) -> APIRouter:
             if person_id:
                 entry = dataclasses.replace(entry, person=gallery.name_of(person_id))
             result = gallery.enroll_entry(entry, allow_mixed=allow_mixed)
-            return {**result.to_json(), "person_id": gallery.person_spelt(result.person)}
+            return {**result.to_json(), "person_id": gallery.find_person(result.person)}
 
         return as_json({**await in_worker(work), "image": photo.filename})
 
@@ -121,54 +113,10 @@ def photo_routes(gallery: Gallery) -> APIRouter:
     return router
 
 
-def people_routes(gallery: Gallery) -> APIRouter:
-    router = APIRouter()
-
-    @functools.lru_cache(1)
-    def listing(_revision: int) -> list[tuple[str, Person]]:
-        return [(plain(person.person), person) for person in gallery.people()]
-
-    @router.get("/people", response_model=People)
-    def people(
-        search: str = "",
-        offset: Annotated[int, Query(ge=0)] = 0,
-        limit: Annotated[int | None, Query(ge=1)] = None,
-    ) -> Response:
-        """The people whose names hold `search`, whatever its case and accents."""
-        is_found = matches(search)
-        found = [person for name, person in listing(gallery.revision) if is_found(name)]
-        return as_json({"total": len(found), "people": [vars(p) for p in found[offset:][:limit]]})
-
-    @router.delete("/people")
-    def forget(person: str, photo: Id = None) -> dict[str, int]:
-        """Erase a person, or one of their photos."""
-        erased = gallery.forget(person, photo)
-        listing.cache_clear()
-        return {"erased": erased}
-
-    @router.patch("/people", status_code=204)
-    def rename(person: str, name: str) -> None:
-        """Give a person another name."""
-        gallery.rename(person, name)
-
-    @router.get("/photos")
-    def photos(person: str) -> Response:
-        """A person's enrolled photos."""
-        return as_json(
-            [{"id": p.id, "image": p.image, **p.face.to_json()} for p in gallery.photos(person)]
-        )
-
-    @router.get("/portrait", responses=JPEG, response_class=Response)
-    def portrait(person: str = "", photo: Id = None) -> Response:
-        """A small picture of an enrolled photo, or of a person's first."""
-        return as_jpeg(gallery.portrait(gallery.photos(person)[0].id if photo is None else photo))
-
-    return router
-
-
 def _add_ids(gallery: Gallery, photo: Photo, faces: Sequence[Face], told: list[Any]) -> None:
-    for stored, face in zip(gallery.stored_as(photo.media, faces), told, strict=True):
-        face |= {"face_id": stored and stored.id, "is_confirmed": bool(stored and stored.person)}
+    for stored, face in zip(gallery.stored_faces(photo.media, faces), told, strict=True):
+        is_confirmed = stored is not None and stored.source in (Source.USER, Source.TAG)
+        face |= {"face_id": stored and stored.id, "is_confirmed": is_confirmed}
         for candidate in face["candidates"]:
-            person = gallery.person_spelt(candidate["person"])
+            person = gallery.find_person(candidate["person"])
             candidate |= {"person_id": person, "cover": gallery.cover(person)}

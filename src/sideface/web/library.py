@@ -2,24 +2,30 @@
 
 import functools
 import tempfile
-from typing import Annotated, Any
+from typing import Annotated
 
-from fastapi import APIRouter, Body, Path, Query, Response
+from fastapi import APIRouter, Body, Query, Response
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, ConfigDict, Field
 
 from sideface.core.errors import UsageError
-from sideface.core.listed import NamedPerson
-from sideface.core.words import matches, plain
 from sideface.library.gallery import Gallery
-from sideface.web.common import JPEG, as_jpeg, as_json, in_worker, preview
+from sideface.library.queries.faces import FaceQuery
+from sideface.web.common import (
+    JPEG,
+    Limit,
+    Offset,
+    PathId,
+    QueryId,
+    as_jpeg,
+    as_json,
+    decided,
+    in_worker,
+    preview,
+)
 
 Number = Annotated[int, Field(ge=1, lt=2**63)]
 Side = Annotated[int, Field(gt=-(10**6), lt=10**6)]
-PathId = Annotated[int, Path(ge=1, lt=2**63)]
-QueryId = Annotated[int | None, Query(ge=1, lt=2**63)]
-Offset = Annotated[int, Query(ge=0, lt=2**31)]
-Limit = Annotated[int, Query(ge=0, lt=2**31)]
 
 
 class Chosen(BaseModel):
@@ -46,10 +52,6 @@ class Rejecting(Chosen):
 def listing_routes(gallery: Gallery) -> APIRouter:
     router = APIRouter()
 
-    @functools.lru_cache(1)
-    def everyone(_revision: int) -> list[tuple[str, NamedPerson]]:
-        return sorted(((plain(p.person), p) for p in gallery.named_people()), key=lambda p: p[0])
-
     @router.get("/faces")
     def faces(
         person_id: QueryId = None,
@@ -61,7 +63,7 @@ def listing_routes(gallery: Gallery) -> APIRouter:
     ) -> Response:
         """As `faces --json`."""
         part = slice(offset, offset + limit)
-        total, found = gallery.some_faces(person_id, group, kind=kind, photo=photo, part=part)
+        total, found = gallery.find_faces(FaceQuery(person_id, group, kind, photo), part)
         return as_json({"total": total, "faces": list(map(vars, found))})
 
     @router.get("/faces/{face}")
@@ -93,12 +95,14 @@ def listing_routes(gallery: Gallery) -> APIRouter:
         limit: Limit = 1000,
     ) -> Response:
         """Those of at least so many faces, largest first."""
-        total, found = gallery.some_groups(unnamed, aside, range(least, most + 1), offset, limit)
+        total, found = gallery.find_groups(
+            range(least, most + 1), offset, limit, unnamed=unnamed, aside=aside
+        )
         listed = {group.id: {**vars(group)} for group in found}
         for group, name in (
             gallery.suggestions(list(listed)) if suggest and listed else {}
         ).items():
-            person = gallery.person_spelt(name)
+            person = gallery.find_person(name)
             listed[group]["maybe"] = {"person": name, "id": person, "cover": gallery.cover(person)}
         return as_json({"total": total, "groups": list(listed.values())})
 
@@ -111,28 +115,6 @@ def listing_routes(gallery: Gallery) -> APIRouter:
     def alike(group: QueryId = None, top: Annotated[int, Query(ge=1, le=1000)] = 50) -> Response:
         """Pairs of groups that may be one person."""
         return as_json([pair.to_json() for pair in gallery.alike_groups(group, top=top)])
-
-    @router.get("/named")
-    def named(
-        search: str = "",
-        person_id: QueryId = None,
-        largest: bool = False,
-        offset: Offset = 0,
-        limit: Limit = 1000,
-    ) -> Response:
-        """People with their ids and counts, by name or `largest` first. `same` is the one who has
-        the searched name itself, however it is spelt."""
-        is_found = matches(search)
-        found = [
-            p
-            for name, p in everyone(gallery.revision)
-            if is_found(name) and person_id in (None, p.id)
-        ]
-        if largest:
-            found.sort(key=lambda person: -person.confirmed - person.guessed)
-        same = gallery.person_spelt(search)
-        people = list(map(vars, found[offset : offset + limit]))
-        return as_json({"total": len(found), "people": people, "same": same})
 
     @router.get("/export", response_class=Response)
     def export() -> Response:
@@ -149,11 +131,7 @@ def decision_routes(gallery: Gallery) -> APIRouter:
     """Each answers with what was `done`, and the `step` that /undo takes back."""
     router = APIRouter()
 
-    def done(decide: Any, *arguments: Any, **options: Any) -> Response:
-        with gallery.alone():
-            decide(*arguments, **options)
-            step, what = gallery.last_decision() or (None, None)
-        return as_json({"step": step, "done": what})
+    done = functools.partial(decided, gallery)
 
     @router.post("/name")
     def name(chosen: Naming) -> Response:
@@ -208,31 +186,14 @@ def decision_routes(gallery: Gallery) -> APIRouter:
         """Correct a face's landmarks; with none, find them anew."""
         return done(gallery.place_landmarks, face, landmarks)
 
-    @router.patch("/people/{person}")
-    def rename(person: PathId, name: str) -> Response:
-        """Give a person another name, which nobody else may have in any spelling."""
-        return done(gallery.rename, person, name, distinct=True)
-
-    @router.post("/people/{person}/merge")
-    def merge_people(person: PathId, into: Annotated[int, Query(ge=1, lt=2**63)]) -> Response:
-        """Give all of a person's faces to another."""
-        return done(gallery.merge, person, into)
-
-    @router.delete("/people/{person}")
-    def forget(person: PathId, face: QueryId = None) -> Response:
-        """Erase a person for good; or one of their faces, unless it is their last confirmed one.
-        `files` are the sidecars and photos that still hold the name."""
-        with gallery.alone():
-            if face and [f.id for f in gallery.faces(person, kind="confirmed")] == [face]:
-                raise UsageError(
-                    "that is this person's last confirmed face; forget the person instead"
-                )
-            files = [] if face else gallery.files_naming(person)
-            return as_json({"erased": gallery.forget(person, face), "files": files})
-
     @router.post("/undo")
     def undo(step: QueryId = None) -> Response:
         """Take back the last decision; with its `step`, only if it still is the last."""
         return as_json({"undone": gallery.undo(step)})
+
+    @router.post("/redo")
+    def redo(step: QueryId = None) -> Response:
+        """Do again what /undo last took back; with a `step`, only if it is that one."""
+        return done(gallery.redo, step)
 
     return router

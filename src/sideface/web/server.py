@@ -33,11 +33,12 @@ from sideface.core.parallel import single_threaded_libraries
 from sideface.core.version import VERSION
 from sideface.library.gallery import Gallery
 from sideface.research.datasets.labelling import Labels
-from sideface.web.api import people_routes, photo_routes
+from sideface.web.api import photo_routes
 from sideface.web.common import as_json
 from sideface.web.guard import MAX_UPLOAD, Guard
 from sideface.web.labels import label_routes
 from sideface.web.library import decision_routes, listing_routes
+from sideface.web.people import people_routes
 from sideface.web.scans import Job, scan_routes
 
 _STATUS = ((NotEnrolledError, 404), (GalleryError, 409), (ModelError, 409), (SidefaceError, 422))
@@ -74,11 +75,14 @@ def make_app(
         state = {"status": "ok", "version": VERSION, "people": len(gallery)}
         about = {"gallery": Path(gallery.label).name, "note": gallery.engine.model.note}
         step, what = gallery.last_decision() or (None, None)
+        redo_step, undone = gallery.undone_decision() or (None, None)
         library = {
             "revision": gallery.revision,
             "folders": len(gallery.folders()),
             "step": step,
             "done": what,
+            "redo_step": redo_step,
+            "undone": undone,
             "job": job.state["running"],
         }
         return as_json({**state, **about, **library, "labels": bool(labels)})
@@ -111,7 +115,7 @@ def serve(
         labels = Labels(*labelling) if labelling else None
         listener = stack.enter_context(_listen(host, port))
         gallery.create()
-        gallery.matcher()[0].prepare()
+        gallery.identifier().engine.prepare()
         address, port = listener.getsockname()[:2]
         is_local = ipaddress.ip_address(address).is_loopback
         roots = None if is_local and not folders else [each.resolve() for each in folders or ()]

@@ -38,6 +38,8 @@ function route(health) {
 
 const undo = (step) => act("Taking it back…", async () => `Taken back: ${(await call("POST", "undo", { query: { step } })).undone}`);
 
+const redo = (step) => act("Doing it again…", async () => `Done again: ${(await call("POST", "redo", { query: { step } })).done}`);
+
 function page() {
   const { health, offline, busy, message, question } = state;
   const title = el("h1", el("img", { src: "icon.svg", alt: "", width: 28, height: 28 }), "sideface");
@@ -46,10 +48,11 @@ function page() {
   const [name, ...rest] = route(health);
   const choices = [["sort", "Sort"], ["people", "People"], ["identify", "Identify"], ["enrol", "Enrol"], ["folders", "Tags & folders"], health.labels && ["label", "Label"]];
   const undoing = button("Undo", () => undo(health.step), { disabled: !health.step, title: health.done ? `Take back: ${health.done}` : "Nothing to take back", "aria-keyshortcuts": "Z" });
+  const redoing = health.redo_step && button("Redo", () => redo(health.redo_step), { title: `Do again: ${health.undone}` });
   const said = busy ?? (message && sentence(message.text));
   return el(
     "div",
-    el("header", title, tabs("Tasks", VIEWS[name][1], choices), el("span.soft.gallery", `${health.gallery} · ${counted(health.people, "person", "people")}`), undoing),
+    el("header", title, tabs("Tasks", VIEWS[name][1], choices), el("span.soft.gallery", `${health.gallery} · ${counted(health.people, "person", "people")}`), redoing, undoing),
     el("main", { "aria-busy": String(Boolean(busy)) }, trouble, progress(), el("div.stack", { key: name }, VIEWS[name][0](...rest))),
     el("footer.soft", health.note && el("p", health.note), el("p", "A match is a lead for a person to check. A score is not a probability."), el("p", "Keys: arrows and Space select faces; A selects all; C confirms, R rejects, N names, Z takes back. A button’s hint gives its key.")),
     el("aside", { "aria-label": "Messages" }, el(message?.isError ? "div.toast.failed" : "div.toast", { key: "toast", role: "status", onclick: () => set(state, { message: null }) }, said)),

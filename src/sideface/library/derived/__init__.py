@@ -1,0 +1,1 @@
+"""Make groups, guesses, vectors and templates from what was seen and said."""

@@ -1,0 +1,1 @@
+"""What the user says: decisions, undo and redo, and erasing."""

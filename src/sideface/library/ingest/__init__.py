@@ -1,0 +1,1 @@
+"""Bring photos into a gallery: enrolling, scanning, and knowing the versions of a photo."""

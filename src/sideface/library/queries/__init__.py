@@ -1,0 +1,1 @@
+"""Read a gallery. Nothing here changes what was seen or said."""

@@ -1,0 +1,1 @@
+"""Take names from face tags, and write them to sidecars."""

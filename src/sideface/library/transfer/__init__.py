@@ -1,0 +1,1 @@
+"""Export a gallery, and import an export or another gallery."""

@@ -1,0 +1,1 @@
+"""Sheets, tables and annotated clips: results as files that people look at."""

@@ -70,7 +70,7 @@ def fill(location: str, folder: Path, count: int) -> np.ndarray:
 
 
 def _mixing_matrices(real: list[SeenPicture]) -> list[Matrix]:
-    """Return the matrices that turn white noise into a person, and into a photo's stray from them."""
+    """Return the matrices that turn white noise into a person, and into a photo's stray."""
     templates = np.vstack([picture.faces[0].described.template for picture in real])
     whose = np.array([Path(picture.media.path).parts[-3] for picture in real])
     means = np.array([templates[whose == person].mean(axis=0) for person in whose])

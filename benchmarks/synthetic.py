@@ -15,7 +15,7 @@ from sideface.versions.transforms import IDENTITY
 def add_photo(
     tx: WriteTransaction, rows: BulkInsert, media: Media, described: DescribedFace
 ) -> tuple[int, int]:
-    """Add a photo of one face, as scanned if it has a path. Returns the face's and version's ids."""
+    """Add a photo of one face, as scanned if it has a path. Returns its face and version."""
     photo, version, face = map(tx.next_id, (Counter.PHOTOS, Counter.VERSIONS, Counter.FACES))
     is_scanned = bool(media.path)
     stored = Version(version, photo, MediaKind.STILL, media, IDENTITY, is_scanned, is_compared=True)

@@ -317,7 +317,7 @@ def photo_of(path):
     return Path(path).stem.split("_")[0]
 
 
-@pytest.mark.parametrize("seed", range(int(__import__("os").environ.get("SEEDS", 4))))
+@pytest.mark.parametrize("seed", range(4))
 def test_all_that_was_said_holds_after_every_step(location, archive, seed):
     rng = random.Random(seed)
     run = Run(location, archive, rng)

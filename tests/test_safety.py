@@ -122,7 +122,8 @@ def test_a_wrong_file_is_named_and_left_untouched(path, tmp_path, spoil, message
 def test_check_finds_a_spoilt_vector_and_rebuild_mends_it(path, table, column):
     sql(
         path,
-        f"UPDATE {table} SET {column} = (SELECT {column} FROM {table} WHERE rowid = 2) WHERE rowid = 1",
+        f"UPDATE {table} SET {column} = (SELECT {column} FROM {table} WHERE rowid = 2)"
+        " WHERE rowid = 1",
     )
     assert "damage" in run("check", path, status=1).stdout
     run("rebuild", path)

@@ -86,12 +86,10 @@ class GroupIndex:
         found = [(np.zeros(0, np.intp), np.zeros(0, np.intp), np.zeros(0, np.float32))]
         is_wanted = self._having(evidence)
         for rows, vectors in self._chosen(evidence):
-            for over_floor in _products_over(floor, queries, vectors):
+            for asked, places, products in _products_over(floor, queries, vectors):
                 # A free row still holds a merged group's vector, which must not crowd out others.
-                asked, places, products = (
-                    each[is_wanted[rows[over_floor[1]]]] for each in over_floor
-                )
-                order = np.lexsort((-products, asked))
+                wanted = np.flatnonzero(is_wanted[rows[places]])
+                order = wanted[np.lexsort((-products[wanted], asked[wanted]))]
                 ranks = np.arange(len(order)) - np.searchsorted(asked[order], asked[order])
                 best = np.sort(order[ranks < most])
                 found.append((asked[best], rows[places[best]], products[best]))

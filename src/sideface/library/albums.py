@@ -21,7 +21,7 @@ _MAX_NAME_BYTES = 200  # File systems take 255, and a number may follow.
 
 def fill_folders(context: Context, root: Path, chosen: Iterable[ListedFace], copy: bool) -> int:
     """Returns how many files are new. No file is replaced, and only links are ever removed: those
-    to scanned photos that no longer show the person, and those to where a photo was before it moved.
+    to scanned photos that no longer show the person, and those to where a moved photo was.
     """
     with context.read() as tx:
         scanned = files.folders(tx)
@@ -66,7 +66,7 @@ def _folder_names(tx: ReadTransaction) -> dict[int, str]:
 
 
 def _files_showing(tx: ReadTransaction, person: int) -> dict[Path, int]:
-    """Return every file in which a face is confirmed or guessed as a person, with its photo's id."""
+    """Return every file that shows a person, confirmed or guessed, with its photo's id."""
     records = faces.records(tx, listing.face_ids(tx, person))
     shown = faces.appearances(tx, records)
     files_of = files.of_versions(

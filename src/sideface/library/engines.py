@@ -21,7 +21,7 @@ class _Loaded(NamedTuple):
 
 
 class Engines:
-    """The engine that a gallery has stored, and the one that its user `wanted`, if they named one."""
+    """The engine that a gallery has stored, and the one that its user `wanted`, if any."""
 
     def __init__(self, database: Database, wanted: EngineLike | None) -> None:
         self.wanted = None if wanted is None else load_engine(wanted)

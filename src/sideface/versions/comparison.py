@@ -81,10 +81,11 @@ def align_copy(new: Signature, stored: Signature) -> Alignment | None:
     return alignment._replace(transform=agreement.transform)
 
 
-def confirm_copy(new: Shot, stored: Shot, alignment: Alignment) -> bool:
+def confirm_copy(new: Shot, stored: Shot, alignment: Alignment, *, needs_pixels: bool) -> bool:
     """Tell whether the faces of two aligned pictures are the very same too.
 
     No face keeps still between two shots. So one must be the very same, and the others nearly.
+    Where an erasure has left nothing to compare, the keypoints decide, unless it `needs_pixels`.
     """
     pairs = _compared_faces(new, stored, alignment.transform)
     if compared := list(itertools.islice(pairs, POLICY.faces_compared)):
@@ -92,9 +93,9 @@ def confirm_copy(new: Shot, stored: Shot, alignment: Alignment) -> bool:
         return is_any_same and all(map(_is_nearly_same, compared))
     if new.signature.thumbnail and stored.signature.thumbnail:
         return True
-    return _keypoints_suffice(alignment) and not _has_moved(
-        new.signature, stored.signature, alignment
-    )
+    if needs_pixels or not _keypoints_suffice(alignment):
+        return False
+    return not _has_moved(new.signature, stored.signature, alignment)
 
 
 def compare_edit(new: Shot, old: Shot) -> Edit | None:

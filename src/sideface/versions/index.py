@@ -1,7 +1,7 @@
 """Find the stored pictures that share keypoints with a new one, without going through them all.
 
-This is locality-sensitive hashing. A keypoint's code is filed under a few keys, each made of some of
-its bits. Codes that differ in a few bits then usually share a key, and unrelated ones seldom do.
+This is locality-sensitive hashing. A keypoint's code is filed under a few keys, each made of some
+of its bits. Codes that differ in a few bits then usually share a key, and unrelated ones seldom do.
 """
 
 from __future__ import annotations

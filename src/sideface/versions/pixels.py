@@ -39,7 +39,7 @@ _ECC_STOP = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 12, 1e-3)
 class Agreement(NamedTuple):
     """How well two pictures' detail agrees, in its worst window and on average, from −1 to 1.
 
-    `transform` is the map between them that fits best, and `side` the pixels across that were compared.
+    `transform` is the map that fits them best, and `side` how many pixels across were compared.
     """
 
     worst: float

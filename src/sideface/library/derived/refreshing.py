@@ -34,7 +34,7 @@ def refresh(context: Context, tx: WriteTransaction) -> None:
 
 
 def update_library(tx: WriteTransaction, face_ids: Iterable[int]) -> None:
-    """Of these faces, queue those that belong in the library for grouping, and take out the rest."""
+    """Queue these faces for grouping if they belong in the library, and else take them out."""
     face_ids = list(face_ids)
     belonging = in_library(tx, face_ids)
     grouped = groups.of_faces(tx, face_ids)

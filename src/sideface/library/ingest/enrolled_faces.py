@@ -140,7 +140,7 @@ def _success(
 
 
 def _is_unchanged(tx: ReadTransaction, said: Said, name: str, entry: Entry) -> bool:
-    """Tell whether the user gave a face this name, which may since have changed, and these points."""
+    """Tell whether the user gave a face these points and this name, which may be a former one."""
     if said.person is None or said.source != Source.USER:
         return False
     if landmarks_text(entry.landmarks) not in ("", said.points):

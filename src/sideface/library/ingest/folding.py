@@ -49,7 +49,8 @@ def _compare(context: Context, tx: WriteTransaction, version_id: int) -> None:
         if not is_free and _is_spoken_of(tx, other.photo_id):
             continue
         shot = Shot(signature, list(matching.face_crops(tx, version).values()))
-        match = matching.match_copy(tx, shot, other)
+        # Folding deletes faces that the user may have seen, so it takes more than keypoints.
+        match = matching.match_copy(tx, shot, other, needs_pixels=True)
         if match is None or match.transform is None:
             continue
         if is_free:

@@ -38,7 +38,7 @@ class Match(NamedTuple):
 def find_match(
     tx: ReadTransaction, picture: SeenPicture, index: KeypointIndex | None
 ) -> Match | None:
-    """Try the surest kinds of evidence first. Copies elsewhere are looked for only in an `index`."""
+    """Try the surest kinds of evidence first. Copies elsewhere are found only with an `index`."""
     for turned in photos.with_pixels_of(tx, picture.media):
         return Match(turned, transforms.between_orientations(picture.media, turned.media))
     if picture.signature is None:
@@ -69,8 +69,13 @@ def candidates(
             yield version
 
 
-def match_copy(tx: ReadTransaction, new: Shot, version: Version) -> Match | None:
-    """Compare a picture with a stored one that has nothing to do with it but its looks."""
+def match_copy(
+    tx: ReadTransaction, new: Shot, version: Version, *, needs_pixels: bool = False
+) -> Match | None:
+    """Compare a picture with a stored one that has nothing to do with it but its looks.
+
+    With `needs_pixels`, the keypoints that an erasure has left do not suffice.
+    """
     signature = photos.signature(tx, version.id)
     alignment = signature and comparison.align_copy(new.signature, signature)
     if not (signature and alignment):
@@ -78,11 +83,9 @@ def match_copy(tx: ReadTransaction, new: Shot, version: Version) -> Match | None
     if len(photos.versions_of(tx, [version.photo_id])) >= POLICY.max_versions:
         return None
     stored = Shot(signature, list(face_crops(tx, version).values()))
-    return (
-        Match(version, alignment.transform)
-        if comparison.confirm_copy(new, stored, alignment)
-        else None
-    )
+    if not comparison.confirm_copy(new, stored, alignment, needs_pixels=needs_pixels):
+        return None
+    return Match(version, alignment.transform)
 
 
 def face_crops(tx: ReadTransaction, version: Version) -> dict[int, FaceCrop]:

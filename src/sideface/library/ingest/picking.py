@@ -20,7 +20,7 @@ _log = logging.getLogger("sideface")
 
 
 def pick_face(locator: Locator, entry: Entry, photo: Photo, picture: Picture) -> Face:
-    """Go by the entry's landmarks, box or number; else by the photo's tags; else take its main face."""
+    """Go by the entry's landmarks, box or number; else by tags; else take the main face."""
     found = locator.find(picture, entry.landmarks)
     faces = [dataclasses.replace(face, page=entry.page) for face in found]
     if entry.box and not entry.landmarks:

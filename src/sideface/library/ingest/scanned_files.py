@@ -87,7 +87,7 @@ def _files_moved_from(tx: WriteTransaction, version: Version, path: str) -> list
 
 
 def _admit_faces(tx: WriteTransaction, version: Version) -> int:
-    """Queue a known photo's faces for grouping, unless they are in the library. Returns how many."""
+    """Queue a known photo's faces that are not in the library yet, and return how many."""
     shown = list(faces.in_version(tx, version.id))
     inside = {*groups.of_faces(tx, shown), *WAITING_FACES.among(tx, shown)}
     admitted = refreshing.in_library(tx, [face for face in shown if face not in inside])

@@ -19,7 +19,7 @@ from sideface.versions import comparison, transforms
 from sideface.versions.index import KeypointIndex
 from sideface.versions.signature import Signature
 
-# A face's crop is replaced by one of so many times its quality. Chosen above what a re-save changes.
+# A face's crop is replaced by one of so many times its quality. A re-save changes it by less.
 _MUCH_BETTER = 1.2
 
 

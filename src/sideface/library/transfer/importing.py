@@ -71,7 +71,7 @@ def _comparable(contents: Contents, engine: Engine) -> Iterator[ExportedPhoto]:
 
 
 class _Importer:
-    """New photos, which are most, are inserted in bulk. One that the gallery has already is merged."""
+    """Insert the new photos, which are most, in bulk, and merge those that the gallery has."""
 
     def __init__(self, tx: WriteTransaction) -> None:
         self._tx = tx

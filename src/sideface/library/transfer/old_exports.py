@@ -1,4 +1,4 @@
-"""Read exports of formats 1 and 2 as today's records. They had a line for each face, and no more."""
+"""Read exports of formats 1 and 2 as today's records. They had only a line for each face."""
 
 from __future__ import annotations
 

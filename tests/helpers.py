@@ -3,13 +3,17 @@ import functools
 import io
 import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
+import tifffile
 from PIL import Image
 
 from benchmarks import rest
+from sideface import Gallery
 from sideface.research.drawn_heads import draw_head
 from sideface.storage import faces
 from sideface.storage.locations import open_database
@@ -113,3 +117,37 @@ def side_by_side(*parts):
         photo.paste(Image.open(path).resize((size, size)), (left, 0))
         left += size
     return photo
+
+
+def add_second_group(library, photos, folder):
+    """Import these photos as another gallery grouped them, so that they stay a group apart."""
+    folder.mkdir()
+    for number, photo in enumerate(photos):
+        shutil.copyfile(photo, folder / f"other-{number}.jpg")
+    with Gallery(folder.with_suffix(".db")) as other:
+        other.scan(folder)
+    library.import_from(folder.with_suffix(".db"))
+
+
+def dng(preview, orientation=1):
+    """A camera raw file: a preview, and below it a sensor that saw only grey."""
+    tags = [
+        (50706, "B", 4, (1, 4, 0, 0)),
+        (274, "H", 1, orientation),
+        (271, "s", 0, "Maker"),
+        (272, "s", 0, "Model"),
+    ]
+    with tifffile.TiffWriter(file := io.BytesIO()) as writer:
+        writer.write(
+            np.asarray(preview),
+            photometric="rgb",
+            subfiletype=1,
+            subifds=1,
+            extratags=tags,
+            rowsperstrip=999,
+        )
+        pattern = [(33421, "H", 2, (2, 2)), (33422, "B", 4, (0, 1, 1, 2))]
+        writer.write(
+            np.full(preview.size[::-1], 9000, np.uint16), photometric="cfa", extratags=pattern
+        )
+    return file.getvalue()

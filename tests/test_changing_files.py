@@ -15,7 +15,7 @@ from benchmarks.copies import EDITS, copy_of
 from benchmarks.video import views
 from sideface import Gallery
 from sideface.media.xmp import Packet
-from tests.helpers import by_name, lines, run, save_head, side_by_side
+from tests.helpers import by_name, dng, lines, run, save_head, side_by_side
 
 IN_PLACE = {
     "re-saved": lambda image: image,
@@ -258,6 +258,35 @@ def test_a_hundred_near_identical_shots_are_one_group(gallery, london, tmp_path,
         )
     gallery.scan(tmp_path / "a")
     assert [group.size for group in gallery.groups(least=1)] == [100]
+
+
+@pytest.mark.parametrize("names", [("a.dng", "a.jpg"), ("a.DNG", "a.JPG")])
+def test_a_raw_file_is_a_version_of_the_jpeg_beside_it(gallery, london, tmp_path, names):
+    (tmp_path / "a").mkdir()
+    raw, jpeg = (tmp_path / "a" / name for name in names)
+    shot = Image.open(london("001"))
+    raw.write_bytes(dng(shot.resize((600, 600))))
+    ImageEnhance.Contrast(shot).enhance(1.3).save(jpeg)
+    assert not gallery.scan(tmp_path / "a").errors
+    (face,) = gallery.faces()
+    assert {face.path, *face.copies} == {str(raw), str(jpeg)}
+
+
+def test_every_page_of_an_edited_tiff_keeps_its_name(gallery, london, tmp_path):
+    (tmp_path / "a").mkdir()
+    pages = [Image.open(london(person)).resize((600, 600)) for person in ("001", "002")]
+    pages[0].save(tmp_path / "a/album.tif", save_all=True, append_images=pages[1:])
+    gallery.scan(tmp_path / "a")
+    for face in gallery.faces():
+        gallery.name(f"Page {face.page}", face=face.id)
+    before = [(face.id, face.page, face.person) for face in gallery.faces()]
+    assert len(before) == 2
+
+    pages = [ImageEnhance.Brightness(page).enhance(0.8).resize((500, 500)) for page in pages]
+    pages[0].save(tmp_path / "a/album.tif", save_all=True, append_images=pages[1:])
+    gallery.scan()
+    assert [(face.id, face.page, face.person) for face in gallery.faces()] == before
+    assert not any(face.missing for face in gallery.faces())
 
 
 def test_a_live_photos_clip_is_a_version_of_its_still(gallery, london, tmp_path):

@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 from sideface import Gallery, GalleryError, NotEnrolledError, UsageError
-from tests.helpers import by_name, lines, run, side_by_side, stored_crop
+from tests.helpers import add_second_group, by_name, lines, run, side_by_side, stored_crop
 
 
 def said(gallery):
@@ -87,6 +87,16 @@ def test_what_the_user_parted_stays_apart(library, archive, london):
     library.scan()
     now = by_name(library)
     assert now["001-0"].group == now["001-1"].group != now["001-2"].group == faces["001-2"].group
+    assert library.alike_groups() == []
+
+
+def test_two_groups_of_one_person_are_offered_until_the_user_parts_them(library, london, tmp_path):
+    photos = [london("001", view) for view in ("smiling_left_3quarter", "neutral_right_3quarter")]
+    add_second_group(library, photos, tmp_path / "other")
+    faces = by_name(library)
+    (pair,) = library.alike_groups()
+    assert {pair.first.id, pair.second.id} == {faces["001-0"].group, faces["other-0"].group}
+    library.keep_apart([pair.first.id, pair.second.id])
     assert library.alike_groups() == []
 
 

@@ -14,7 +14,7 @@ from playwright.sync_api import expect, sync_playwright
 import sideface
 from benchmarks.rest import serving
 from sideface.research.datasets.reading import read_dataset
-from tests.helpers import blank, by_name, encode, save_head, side_by_side
+from tests.helpers import add_second_group, blank, by_name, encode, save_head, side_by_side
 
 ODD_NAME = "<img src=x onerror=alert(1)>"
 # The browser, the store, and whether it is a phone.
@@ -174,7 +174,7 @@ def test_a_name_in_use_merges_nobody_unasked(visit, library):
     said(page, "Named 4 faces Łukasz")
 
 
-def test_merge_split_set_aside_and_offers(visit, library):
+def test_merge_split_and_set_aside(visit, library):
     page = visit()
     for number in (0, 1):
         press(page, page.locator(".group label").nth(number))
@@ -185,15 +185,20 @@ def test_merge_split_set_aside_and_offers(visit, library):
     assert_accessible(page)
     page.keyboard.press("s")
     said(page, "Moved 2 faces")
-    go(page, "sort/alike")
-    assert_accessible(page)
-    press(page, "Two people")
-    expect(page.get_by_text("No two groups look like")).to_be_visible()
     go(page, "sort")
     press(page, "Select all")
     press(page, "Set aside")
     expect(page.get_by_role("link", name="Set aside (4)")).to_be_visible()
     assert [group.size for group in library.groups(aside=True)] == [6, 4, 4, 2]
+
+
+def test_two_groups_are_offered_as_one_person(visit, library, london, tmp_path):
+    photos = [london("001", view) for view in ("smiling_left_3quarter", "neutral_right_3quarter")]
+    add_second_group(library, photos, tmp_path / "other")
+    page = visit("sort/alike")
+    assert_accessible(page)
+    press(page, "Two people")
+    expect(page.get_by_text("No two groups look like")).to_be_visible()
 
 
 def test_a_near_miss_is_one_click(visit, library, archive, london):

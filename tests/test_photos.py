@@ -20,7 +20,7 @@ from sideface.core.geometry import Similarity
 from sideface.core.pictures import Picture
 from sideface.media.folders import PassedOver, photos_in
 from sideface.media.photos import Photo
-from tests.helpers import drawing, encode, head, run, tagged
+from tests.helpers import dng, drawing, encode, head, run, tagged
 
 CLEAN = Image.fromarray(drawing(3, -90).pixels[:, 16:240])
 GREY = CLEAN.convert("L")
@@ -49,30 +49,6 @@ def sixteen_bits(top):
 
 def tiff(values, **options):
     tifffile.imwrite(file := io.BytesIO(), values, **options)
-    return file.getvalue()
-
-
-def dng(preview, orientation=1):
-    """A camera raw file: a preview, and below it a sensor that saw only grey."""
-    tags = [
-        (50706, "B", 4, (1, 4, 0, 0)),
-        (274, "H", 1, orientation),
-        (271, "s", 0, "Maker"),
-        (272, "s", 0, "Model"),
-    ]
-    with tifffile.TiffWriter(file := io.BytesIO()) as writer:
-        writer.write(
-            np.asarray(preview),
-            photometric="rgb",
-            subfiletype=1,
-            subifds=1,
-            extratags=tags,
-            rowsperstrip=999,
-        )
-        pattern = [(33421, "H", 2, (2, 2)), (33422, "B", 4, (0, 1, 1, 2))]
-        writer.write(
-            np.full(preview.size[::-1], 9000, np.uint16), photometric="cfa", extratags=pattern
-        )
     return file.getvalue()
 
 

@@ -6,7 +6,7 @@ from sideface.core.described import DescribedFace
 from sideface.core.media import Appearance, Media, MediaKind
 from sideface.storage import faces, photos, schema
 from sideface.storage.bulk import BulkInsert
-from sideface.storage.faces import Description, FaceRecord
+from sideface.storage.faces import Description, StoredFace
 from sideface.storage.photos import Version
 from sideface.storage.transactions import Counter, WriteTransaction
 from sideface.versions.transforms import IDENTITY
@@ -22,7 +22,7 @@ def add_photo(
     description = {face: Description(version, described)}
     rows.add(schema.photos, photos.photo_row(photo, "", is_scanned))
     rows.add(schema.versions, photos.version_row(stored))
-    rows.add(schema.faces, FaceRecord(face, photo, is_scanned, None)._asdict())
+    rows.add(schema.faces, StoredFace(face, photo, is_scanned, None)._asdict())
     rows.add(schema.places, faces.place_row(face, version, Appearance.of(described.face)))
     rows.add_all(schema.crops, faces.crop_rows(description))
     rows.add_all(schema.templates, faces.template_rows(description))

@@ -362,3 +362,75 @@ def test_folders_that_link_to_each_other_are_each_read_once(tmp_path):
             run("scan", tmp_path / f"{number}.db", *roots, "--engine", "paper", "--json")
         )
         assert (done["read"], done["known"]) == (9, 0)
+
+
+@pytest.mark.parametrize("then", ["touched", "copied away", "imported"])
+def test_a_sidecar_from_before_an_edit_never_names_a_neighbour(gallery, london, tmp_path, then):
+    (tmp_path / "a").mkdir()
+    pair = side_by_side((london("001"), 500), (london("002"), 500))
+    pair.save(tmp_path / "a/pair.jpg")
+    gallery.scan(tmp_path / "a")
+    gallery.name("Ada", face=min(gallery.faces(), key=lambda face: face.box).id)
+    gallery.write_tags()
+    pair.transpose(Image.Transpose.FLIP_LEFT_RIGHT).save(tmp_path / "a/pair.jpg")
+    gallery.scan()
+
+    with Gallery(tmp_path / "other.db") as other:
+        if then == "touched":
+            (tmp_path / "a/pair.jpg").touch()
+        else:
+            shutil.copytree(tmp_path / "a", tmp_path / "b", copy_function=shutil.copyfile)
+            shutil.rmtree(tmp_path / "a")
+        if then == "imported":
+            other.import_from(gallery.label)
+        used = other if then == "imported" else gallery
+        used.scan(tmp_path / ("a" if then == "touched" else "b"))
+        left_to_right = sorted(used.faces(), key=lambda face: face.box)
+        assert [face.person for face in left_to_right] == [None, "Ada"]
+
+
+def test_an_import_after_a_scan_goes_before_the_tags_that_the_scan_read(library, archive, tmp_path):
+    faces = by_name(library)
+    library.name("Ada", face=faces["001-0"].id)
+    library.reject(faces["001-2"].id)
+    library.name("Dan", face=faces["002-0"].id)
+    library.write_tags()
+    library.forget("Dan")
+    library.export(tmp_path / "g.zip")
+    archive.rename(tmp_path / "moved")
+
+    with Gallery(tmp_path / "other.db") as other:
+        other.scan(tmp_path / "moved")
+        other.import_from(tmp_path / "g.zip")
+        assert other.scan().away == []
+        now = by_name(other)
+        assert [person.person for person in other.people()] == ["Ada"]
+        assert now["001-0"].source == "user"
+        assert now["001-2"].group != now["001-0"].group
+        assert not any(name.startswith("002") for name in now)
+
+
+def test_forget_reaches_guessed_faces_whose_folder_is_away(library, archive, london, tmp_path):
+    library.enroll("Ada", london("001", "smiling_left_3quarter"))
+    (archive / "001").rename(tmp_path / "away")
+    library.scan()
+    library.forget("Ada")
+    (tmp_path / "away").rename(archive / "001")
+    library.scan()
+    assert not any(name.startswith("001") for name in by_name(library))
+
+
+def test_an_edited_copy_does_not_stand_in_for_an_unplugged_drive(
+    gallery, london, tmp_path, monkeypatch
+):
+    drive, local = tmp_path / "drive", tmp_path / "local"
+    drive.mkdir()
+    local.mkdir()
+    shutil.copyfile(london("001"), drive / "a.jpg")
+    with monkeypatch.context() as plugged_in:
+        plugged_in.setattr("os.path.ismount", lambda path: Path(path) in (drive, Path("/")))
+        gallery.scan(drive)
+    (drive / "a.jpg").rename(local / "a.jpg")
+    edit(local / "a.jpg", "trimmed")
+    assert gallery.scan(local).gone == 0
+    assert gallery.folders() == [str(drive), str(local)]

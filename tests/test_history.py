@@ -164,3 +164,14 @@ def test_the_statements_of_an_import_do_not_grow_with_a_photos_faces(tmp_path):
         assert copy.import_from(tmp_path / "crowd.zip") == 999
         assert len(statements) < 200
         assert copy.import_from(tmp_path / "crowd.zip") == 0
+
+
+def test_undo_takes_back_no_later_name_once_forget_has_cut_the_history(library):
+    faces = by_name(library)
+    library.name("Alice", face=faces["002-0"].id)
+    for name in ("Bob", "Alice", "Carol"):
+        library.name(name, face=faces["001-0"].id)
+    library.forget("Alice")
+    while library.last_decision():
+        library.undo()
+    assert library.face(faces["001-0"].id).person == "Carol"

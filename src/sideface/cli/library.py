@@ -44,7 +44,7 @@ def scan(
         say(f"{path} is missing or empty; its faces are kept until `sideface folders --drop`.")
     kinds = {
         "read": done.read,
-        "moved, copied or retagged": done.known,
+        "known already": done.known,
         "unchanged": done.unchanged,
     }
     kinds |= {"gone": done.gone, "with errors": len(done.errors)}

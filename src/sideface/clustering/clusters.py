@@ -42,6 +42,11 @@ class Member:
     sides: Mapping[int, int] = field(default_factory=dict)
 
     @property
+    def named_as(self) -> int | None:
+        """The person whom it is confirmed or guessed as."""
+        return self.person or (self.guess.person if self.guess else None)
+
+    @property
     def is_good(self) -> bool:
         return not self.is_flawed and self.quality >= POLICY.min_quality
 
@@ -50,12 +55,12 @@ class Cluster:
     """Faces that are taken for one person.
 
     `key` is the group's id. `evidence` counts its good faces, which alone say what it looks like if
-    there are any. Two clusters that are both fixed are never merged.
+    there are any. Two clusters that are both pinned are never merged.
     """
 
-    def __init__(self, key: int, members: Sequence[Member], *, is_fixed: bool = False) -> None:
+    def __init__(self, key: int, members: Sequence[Member], *, is_pinned: bool = False) -> None:
         self.key = key
-        self.is_fixed = is_fixed
+        self.is_pinned = is_pinned
         self.members: list[Member] = []
         self.confirmed: set[int] = set()
         self.rejected: set[int] = set()
@@ -92,7 +97,8 @@ class Cluster:
 
     def absorb(self, other: Cluster) -> None:
         self._add_members(other.members)
-        self.is_fixed = self.is_fixed or other.is_fixed
+        self.is_pinned = self.is_pinned or other.is_pinned
+        self._guessed |= other._guessed
         if other.evidence:
             self.evidence += other.evidence
             self._pooled_count = self.evidence
@@ -136,6 +142,9 @@ def intruders(members: Sequence[Member]) -> list[Member]:
     for person in confirmed:
         if person not in owners:
             return [member for member in members if member.person == person]
+    # A face that the user has merged into the group stays, whatever was rejected before.
+    if rejected := [m for m in members if m.rejected & {*owners} and not m.must_link]:
+        return rejected
     for link, side in minority_sides([member.sides for member in members]):
         return [member for member in members if member.sides.get(link) == side]
     return []

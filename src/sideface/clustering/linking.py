@@ -167,13 +167,10 @@ class Linker:
         return [pairs[i] for i in np.argsort(-margins, kind="stable").tolist() if margins[i] > 0]
 
     def _levels(self, vectors: ClusterVectors) -> Matrix:
-        """Return how much each resembles this library at large, as one family's or studio's do.
-
-        Its own person's photos say nothing of that, so they count as a typical stranger's.
-        """
+        """Return how much each resembles this library at large, as one family's or studio's do."""
         sample, turns = self._index.sample(POLICY.cohort_size)
         scores = self._scorer.calibration.standardise(vectors.enrolled @ sample.T, turns)
-        return cohort_level(np.where(scores < POLICY.same_person_score, scores, 0))
+        return cohort_level(scores)
 
     def _merge_best_first(self, pairs: Sequence[_Pair]) -> list[Cluster]:
         """Merge pairs as long as their scores still hold, and return the clusters to ask again.
@@ -198,8 +195,8 @@ class Linker:
         return [cluster for cluster in {**room_to_grow, **deferred} if cluster not in absorbed]
 
     def _merge(self, small: Cluster, large: Cluster) -> None:
-        """The key that stays is a fixed one, or else an earlier one, or else the larger one's."""
-        by_claim = sorted((large, small), key=lambda c: (not c.is_fixed, c.key in self._new_keys))
+        """The key that stays is a pinned one, or else an earlier one, or else the larger one's."""
+        by_claim = sorted((large, small), key=lambda c: (not c.is_pinned, c.key in self._new_keys))
         kept, dropped = (cluster.key for cluster in by_claim)
         large.absorb(small)
         large.key = kept
@@ -216,7 +213,7 @@ def _weight(cluster: Cluster) -> tuple[int, float]:
 
 
 def _is_forbidden(first: Cluster, second: Cluster) -> bool:
-    return (first.is_fixed and second.is_fixed) or first.cannot_link(second)
+    return (first.is_pinned and second.is_pinned) or first.cannot_link(second)
 
 
 def _can_still_take(large: Cluster, small: Cluster, room_to_grow: dict[Cluster, int]) -> bool:

@@ -46,7 +46,7 @@ class ClusteringPolicy:
     """Score that two groups lose for each photo that shows both."""
 
     large_groups_penalty: float = 0.5
-    """Score that two large groups need more than two faces, as no noise hides their likeness."""
+    """Extra score that two large groups need to merge, since their means have little noise."""
 
     shortlist_slack: float = 0.3
     """Score by which a search one way may fall short of the mean of both ways."""
@@ -59,9 +59,6 @@ class ClusteringPolicy:
 
     cohort_size: int = 256
     """How many groups stand for the whole library."""
-
-    same_person_score: float = 6.0
-    """A score that no stranger reaches, not even one from the same studio."""
 
     single_guess_rate: float = 0.005
     """Strangers seen once who may be guessed as somebody. Measured."""

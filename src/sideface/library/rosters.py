@@ -56,7 +56,7 @@ def _has_stored_population(context: Context, engine: Engine) -> bool:
 
 
 def _pooled_afresh(tx: ReadTransaction, engine: Engine) -> Roster:
-    names = people.names_of(tx, listing.confirmed_people(tx))
+    names = people.names_of(tx, listing.listed_people(tx))
     faces = {name: pooled_face(tx, person) for person, name in names.items()}
     judged = {name: [face] for name, face in faces.items() if face and not face.flaw}
     return ArrayRoster.of(engine.scorer, judged)

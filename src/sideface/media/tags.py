@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import hashlib
 import logging
 import os
 import re
@@ -57,6 +58,12 @@ def read_sidecar(path: str) -> Packet:
     except (OSError, DataError) as error:
         cause = getattr(error, "strerror", None) or error
         raise DataError(f"the sidecar {path} cannot be read: {cause}") from None
+
+
+def digest_of(regions: list[list[Region]]) -> str:
+    """Return a hash of regions' places, which is the same wherever their file is copied to."""
+    areas = [[region.area for region in source] for source in regions]
+    return hashlib.sha256(repr(areas).encode()).hexdigest()
 
 
 def named_regions(path: str, metadata: Metadata) -> list[list[Region]]:

@@ -97,7 +97,7 @@ def put(tx: WriteTransaction, photos: list[CachedPhoto]) -> None:
     if tx.column(sa.select(_photos.c.fingerprint).limit(1)) != [fingerprint]:
         tx.execute(_photos.delete())
     rows = {os.fsencode(photo.media.path): _packed(photo) for photo in photos}
-    tx.overwrite(_photos, rows, rows.values())
+    tx.replace_untracked(_photos, rows, rows.values())
 
 
 def _packed(photo: CachedPhoto) -> dict[str, object]:

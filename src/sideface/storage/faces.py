@@ -21,7 +21,7 @@ from sideface.storage.transactions import Counter, ReadTransaction, Row, WriteTr
 _decode_face = msgspec.json.Decoder(Face).decode
 
 
-class FaceRecord(NamedTuple):
+class StoredFace(NamedTuple):
     """A face `is_found` if a scan found it, and not only the user. `tag` is the `spelling_key` of
     the name that its files last gave it."""
 
@@ -39,8 +39,8 @@ class Description:
     described: DescribedFace
 
 
-def records(tx: ReadTransaction, faces: Iterable[int]) -> dict[int, FaceRecord]:
-    return {row.id: FaceRecord(*row) for row in tx.rows(schema.faces, faces)}
+def records(tx: ReadTransaction, faces: Iterable[int]) -> dict[int, StoredFace]:
+    return {row.id: StoredFace(*row) for row in tx.rows(schema.faces, faces)}
 
 
 def of_photos(tx: ReadTransaction, photos: Iterable[int]) -> list[int]:
@@ -92,7 +92,7 @@ def set_appearances(tx: WriteTransaction, changed: Mapping[int, Mapping[int, App
         for face, by_version in changed.items()
         for version, where in by_version.items()
     ]
-    tx.replace(schema.places, changed, rows)
+    tx.replace_tracked(schema.places, changed, rows)
 
 
 def with_crops(tx: ReadTransaction, faces: Iterable[int]) -> list[int]:
@@ -135,14 +135,14 @@ def add_descriptions(tx: WriteTransaction, new: Mapping[int, Description]) -> No
 
 
 def replace_descriptions(tx: WriteTransaction, changed: Mapping[int, Description]) -> None:
-    tx.replace(schema.crops, changed, crop_rows(changed))
-    tx.replace(schema.templates, changed, template_rows(changed))
+    tx.replace_tracked(schema.crops, changed, crop_rows(changed))
+    tx.replace_tracked(schema.templates, changed, template_rows(changed))
 
 
 def overwrite_descriptions(tx: WriteTransaction, changed: Mapping[int, Description]) -> None:
     """As `replace_descriptions`, without reading the old ones, which may be many or damaged."""
-    tx.overwrite(schema.crops, changed, crop_rows(changed))
-    tx.overwrite(schema.templates, changed, template_rows(changed))
+    tx.replace_untracked(schema.crops, changed, crop_rows(changed))
+    tx.replace_untracked(schema.templates, changed, template_rows(changed))
 
 
 def template_of(row: Row) -> Matrix:

@@ -77,7 +77,9 @@ def of_versions(tx: ReadTransaction, versions: Iterable[int]) -> dict[int, list[
 
 
 def put(tx: WriteTransaction, files: list[File]) -> None:
-    tx.overwrite(schema.files, [file.path for file in files], [file._asdict() for file in files])
+    tx.replace_untracked(
+        schema.files, [file.path for file in files], [file._asdict() for file in files]
+    )
 
 
 def remove(tx: WriteTransaction, paths: Iterable[str]) -> None:
@@ -89,7 +91,7 @@ def folders(tx: ReadTransaction) -> list[str]:
 
 
 def add_folder(tx: WriteTransaction, path: str) -> None:
-    tx.overwrite(schema.folders, [path], [{"path": path}])
+    tx.replace_untracked(schema.folders, [path], [{"path": path}])
 
 
 def remove_folders(tx: WriteTransaction, paths: Iterable[str]) -> None:

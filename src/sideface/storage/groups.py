@@ -22,35 +22,38 @@ _VECTORS_AT_ONCE = 8192
 
 class GroupRecord(NamedTuple):
     """A face that stands alone is a group of one. `cover` is the id of its best face. A group that
-    `is_fixed` keeps its id, and is never merged with another such group unasked."""
+    `is_pinned` keeps its id, and is never merged with another such group unasked."""
 
     id: int
     size: int
     cover: int
     is_aside: bool
-    is_fixed: bool
+    is_pinned: bool
     person_id: int | None
 
 
 def records(tx: ReadTransaction, groups: Iterable[int]) -> dict[int, GroupRecord]:
     return {
-        row.id: GroupRecord(row.id, row.size, row.cover, row.is_aside, row.is_fixed, row.person_id)
+        row.id: GroupRecord(row.id, row.size, row.cover, row.is_aside, row.is_pinned, row.person_id)
         for row in tx.rows(schema.groups, groups)
     }
 
 
 def put_records(tx: WriteTransaction, changed: Sequence[GroupRecord]) -> None:
-    tx.replace(schema.groups, [group.id for group in changed], [g._asdict() for g in changed])
+    tx.replace_tracked(
+        schema.groups, [group.id for group in changed], [g._asdict() for g in changed]
+    )
 
 
-def fix(tx: WriteTransaction, groups: Iterable[int]) -> None:
-    loose = [group for group in records(tx, groups).values() if not group.is_fixed]
-    put_records(tx, [group._replace(is_fixed=True) for group in loose])
+def pin(tx: WriteTransaction, groups: Iterable[int]) -> None:
+    """A pinned group keeps its id, and is never merged with another pinned one unasked."""
+    unpinned = [group for group in records(tx, groups).values() if not group.is_pinned]
+    put_records(tx, [group._replace(is_pinned=True) for group in unpinned])
 
 
 def remove(tx: WriteTransaction, groups: Sequence[int]) -> None:
     """Delete groups that have no faces left."""
-    tx.replace(schema.groups, groups)
+    tx.replace_tracked(schema.groups, groups)
     tx.delete(schema.group_vectors, groups, by="group_id")
     tx.delete(schema.open_groups, groups)
     tx.delete(schema.unjudged_groups, groups)
@@ -64,9 +67,9 @@ def all_ids(tx: ReadTransaction) -> list[int]:
     return tx.column(sa.select(schema.groups.c.id))
 
 
-def loose_with_several_faces(tx: ReadTransaction) -> list[int]:
+def unpinned_with_several_faces(tx: ReadTransaction) -> list[int]:
     columns = schema.groups.c
-    return tx.column(sa.select(columns.id).where(~columns.is_fixed, columns.size > 1))
+    return tx.column(sa.select(columns.id).where(~columns.is_pinned, columns.size > 1))
 
 
 def is_any(tx: ReadTransaction) -> bool:
@@ -102,12 +105,12 @@ def face_ids(tx: ReadTransaction, groups: Iterable[int]) -> dict[int, list[int]]
 def move(tx: WriteTransaction, group_of: Mapping[int, int]) -> None:
     """Put each of these faces into its group."""
     rows = [{"face_id": face, "group_id": group} for face, group in group_of.items()]
-    tx.replace(schema.memberships, group_of, rows)
+    tx.replace_tracked(schema.memberships, group_of, rows)
     tx.delete(schema.waiting_faces, group_of)
 
 
 def split_off(tx: WriteTransaction, moved: Sequence[int]) -> int:
-    """Move faces to a new, fixed group, and return its id. It is summarised later."""
+    """Move faces to a new, pinned group, and return its id. It is summarised later."""
     group = tx.next_id(Counter.GROUPS)
     put_records(tx, [GroupRecord(group, len(moved), moved[0], False, True, None)])
     move(tx, dict.fromkeys(moved, group))
@@ -116,7 +119,7 @@ def split_off(tx: WriteTransaction, moved: Sequence[int]) -> int:
 
 def take_out(tx: WriteTransaction, removed: Sequence[int]) -> None:
     """Take faces out of the library: they have no group and no guess, and wait for none."""
-    tx.replace(schema.memberships, tx.keys(schema.memberships, removed))
+    tx.replace_tracked(schema.memberships, tx.keys(schema.memberships, removed))
     remove_guesses(tx, removed)
     tx.delete(schema.waiting_faces, removed)
 
@@ -126,17 +129,17 @@ def remember_groups(tx: WriteTransaction, leaving: Sequence[int]) -> None:
     group_of = of_faces(tx, leaving)
     known = records(tx, set(group_of.values()))
     rows = [
-        {"face_id": face, "group_id": group, "is_fixed": known[group].is_fixed}
+        {"face_id": face, "group_id": group, "is_pinned": known[group].is_pinned}
         for face, group in group_of.items()
     ]
-    tx.overwrite(schema.last_groups, group_of, rows)
+    tx.replace_untracked(schema.last_groups, group_of, rows)
 
 
 def return_to_last_groups(tx: WriteTransaction, waiting: Sequence[int]) -> set[int]:
     """Move each of these faces whose group was noted back into it. Returns those groups."""
     rows = tx.rows(schema.last_groups, waiting)
     lost = {
-        row.group_id: GroupRecord(row.group_id, 1, row.face_id, False, row.is_fixed, None)
+        row.group_id: GroupRecord(row.group_id, 1, row.face_id, False, row.is_pinned, None)
         for row in rows
     }
     returned = set(lost)
@@ -152,7 +155,7 @@ def with_last_groups(tx: ReadTransaction, face_ids: Iterable[int]) -> set[int]:
     return set(tx.keys(schema.last_groups, face_ids))
 
 
-def forget_last_groups(tx: WriteTransaction) -> list[int]:
+def clear_last_groups(tx: WriteTransaction) -> list[int]:
     """Returns the faces whose groups were noted."""
     noted = tx.column(sa.select(schema.last_groups.c.face_id))
     tx.execute(schema.last_groups.delete())
@@ -178,11 +181,11 @@ def set_guesses(tx: WriteTransaction, changed: Mapping[int, Guess | None]) -> No
         for face, guess in changed.items()
         if guess
     ]
-    tx.replace(schema.guesses, changed, rows)
+    tx.replace_tracked(schema.guesses, changed, rows)
 
 
 def remove_guesses(tx: WriteTransaction, guessed: Iterable[int]) -> None:
-    tx.replace(schema.guesses, tx.keys(schema.guesses, guessed))
+    tx.replace_tracked(schema.guesses, tx.keys(schema.guesses, guessed))
 
 
 def members(tx: ReadTransaction, member_ids: Sequence[int]) -> dict[int, Member]:
@@ -219,9 +222,9 @@ def clusters(tx: ReadTransaction, groups: Sequence[int]) -> dict[int, Cluster]:
     """Return those of these groups that have faces."""
     faces_of = face_ids(tx, groups)
     member = members(tx, [face for ids in faces_of.values() for face in ids])
-    fixed = {group.id for group in records(tx, groups).values() if group.is_fixed}
+    pinned = {group.id for group in records(tx, groups).values() if group.is_pinned}
     return {
-        group: Cluster(group, [member[face] for face in ids], is_fixed=group in fixed)
+        group: Cluster(group, [member[face] for face in ids], is_pinned=group in pinned)
         for group, ids in faces_of.items()
     }
 

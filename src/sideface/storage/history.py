@@ -21,7 +21,8 @@ SavedRows = dict[sa.Table, dict[int, list[dict[str, Any]]]]
 """Rows by table and key. An empty list says that the key had no row."""
 
 _FACE_TABLE_NAMES = [table.name for table in schema.FACE_TABLES]
-_STATEMENT_TABLE_NAMES = [table.name for table in (*schema.SAID_OF_FACES, schema.crops)]
+# A decision replaces a crop when it moves landmarks.
+_DECIDED_TABLE_NAMES = [table.name for table in (*schema.SAID_OF_FACES, schema.crops)]
 
 
 class Step(NamedTuple):
@@ -89,7 +90,7 @@ def saved_rows(tx: ReadTransaction, step: int) -> SavedRows:
 def swap(tx: WriteTransaction, step: Step, rows: SavedRows) -> None:
     """Put a step's saved rows back, and save in their place those that this replaces."""
     for table, by_key in rows.items():
-        tx.replace(table, by_key, [row for saved in by_key.values() for row in saved])
+        tx.replace_tracked(table, by_key, [row for saved in by_key.values() for row in saved])
     tx.delete(schema.step_rows, [step.id])
     _save(tx, step.id, replaced_rows(tx))
     tx.update(schema.steps, [step.id], is_undone=not step.is_undone)
@@ -101,10 +102,10 @@ def swap(tx: WriteTransaction, step: Step, rows: SavedRows) -> None:
 def about_faces(tx: ReadTransaction, faces: Iterable[int]) -> set[int]:
     """Return those of these faces of which some step has said something."""
     columns = schema.step_rows.c
-    statement = sa.select(columns.row_key).where(
-        columns.row_key.in_(KEYS), columns.table_name.in_(_STATEMENT_TABLE_NAMES)
+    query = sa.select(columns.row_key).where(
+        columns.row_key.in_(KEYS), columns.table_name.in_(_DECIDED_TABLE_NAMES)
     )
-    return {face for (face,) in tx.query_in(statement, faces)}
+    return {face for (face,) in tx.query_in(query, faces)}
 
 
 def remove(tx: WriteTransaction, steps: Sequence[int]) -> Mentioned:
@@ -112,7 +113,7 @@ def remove(tx: WriteTransaction, steps: Sequence[int]) -> Mentioned:
         return Mentioned(set(), set())
     columns = schema.step_rows.c
     of_faces = sa.select(columns.row_key).where(
-        columns.step_id.in_(KEYS), columns.table_name.in_(_STATEMENT_TABLE_NAMES)
+        columns.step_id.in_(KEYS), columns.table_name.in_(_DECIDED_TABLE_NAMES)
     )
     faces = {face for (face,) in tx.query_in(of_faces, steps)}
     people = {row.person_id for row in tx.rows(schema.step_people, steps)}
@@ -126,7 +127,9 @@ def erase_people(tx: WriteTransaction, people: Iterable[int]) -> Mentioned:
     erased = Mentioned(set(), set(people))
     waiting = set(erased.people)
     while waiting:
-        mentioned = remove(tx, tx.keys(schema.step_people, waiting, by="person_id"))
+        steps = tx.keys(schema.step_people, waiting, by="person_id")
+        _cut_earlier_steps(tx, steps)
+        mentioned = remove(tx, steps)
         others = mentioned.people - erased.people
         waiting = others.difference(tx.keys(schema.people, others))
         erased.faces.update(mentioned.faces)
@@ -134,11 +137,27 @@ def erase_people(tx: WriteTransaction, people: Iterable[int]) -> Mentioned:
     return erased
 
 
+def _cut_earlier_steps(tx: WriteTransaction, steps: Sequence[int]) -> None:
+    """Let earlier steps no longer restore what these steps, which are about to go, said of a face.
+    Undoing one of them would otherwise take back what was said later."""
+    columns = schema.step_rows.c
+    later = schema.step_rows.alias()
+    is_said_later = sa.exists().where(
+        later.c.step_id.in_(KEYS),
+        later.c.step_id > columns.step_id,
+        later.c.table_name == columns.table_name,
+        later.c.row_key == columns.row_key,
+    )
+    is_statement = columns.table_name.in_([table.name for table in schema.SAID_OF_FACES])
+    done = [row.id for row in tx.rows(schema.steps, steps) if not row.is_undone]
+    tx.execute_in(schema.step_rows.delete().where(is_statement, is_said_later), done)
+
+
 def erase_faces(tx: WriteTransaction, faces: Iterable[int]) -> Mentioned:
     """Take these faces out of every step. A step that then says nothing of any face goes too."""
     columns = schema.step_rows.c
     is_theirs = columns.row_key.in_(KEYS) & columns.table_name.in_(_FACE_TABLE_NAMES)
-    is_statement = columns.table_name.in_(_STATEMENT_TABLE_NAMES)
+    is_statement = columns.table_name.in_(_DECIDED_TABLE_NAMES)
     faces = list(faces)
     steps = {
         step
@@ -173,6 +192,6 @@ def _encoded(rows: Sequence[Mapping[str, Any]]) -> bytes:
     return msgspec.msgpack.encode(plain)
 
 
-def _first(tx: ReadTransaction, statement: sa.Select[Any]) -> Step | None:
-    rows = tx.query(statement.limit(1))
+def _first(tx: ReadTransaction, query: sa.Select[Any]) -> Step | None:
+    rows = tx.query(query.limit(1))
     return Step(*rows[0]) if rows else None

@@ -85,7 +85,7 @@ def people(tx: ReadTransaction) -> list[NamedPerson]:
     ]
 
 
-def confirmed_people(tx: ReadTransaction) -> list[int]:
+def listed_people(tx: ReadTransaction) -> list[int]:
     return tx.column(sa.select(_names.person_id).distinct().order_by(_names.person_id))
 
 

@@ -63,19 +63,19 @@ def add(tx: WriteTransaction, name: str) -> int:
 
 
 def set_name(tx: WriteTransaction, person: int, name: str) -> None:
-    tx.replace(schema.people, [person], [person_row(person, name)])
+    tx.replace_tracked(schema.people, [person], [person_row(person, name)])
 
 
 def add_former_names(tx: WriteTransaction, person: int, names: Iterable[str]) -> None:
     every_name = sorted({*former_names(tx, person), *names})
     rows = [former_name_row(person, name) for name in every_name]
-    tx.replace(schema.former_names, [person], rows)
+    tx.replace_tracked(schema.former_names, [person], rows)
 
 
 def remove(tx: WriteTransaction, people: list[int]) -> None:
     """Delete people, once nothing is said of any face about them."""
-    tx.replace(schema.former_names, people)
-    tx.replace(schema.people, people)
+    tx.replace_tracked(schema.former_names, people)
+    tx.replace_tracked(schema.people, people)
 
 
 def unused(tx: ReadTransaction, people: Iterable[int]) -> list[int]:

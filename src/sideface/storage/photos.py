@@ -17,6 +17,8 @@ from sideface.versions.transforms import Transform
 
 _MAX_TITLE = 255  # characters
 
+_ANY_SIDE = 100_000  # pixels
+
 
 @dataclass(frozen=True, eq=False)
 class Version:
@@ -25,6 +27,7 @@ class Version:
     `media.path` is where it was last seen. `to_photo` maps its pixels to those of the photo's first
     version, if that is known. It `is_searched` while all its faces are stored, and `is_compared`
     once it has been compared with the other photos, of which it might be a version.
+    `outdated_tags` is the hash of tags that its file took over from an earlier picture.
     """
 
     id: int
@@ -34,6 +37,13 @@ class Version:
     to_photo: Transform | None
     is_searched: bool = False
     is_compared: bool = False
+    outdated_tags: str = ""
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """The upright width and height. Where they were never recorded, nothing lies outside."""
+        width, height = self.media.upright
+        return width or _ANY_SIDE, height or _ANY_SIDE
 
 
 def add_photo(tx: WriteTransaction, *, was_scanned: bool) -> int:
@@ -103,11 +113,15 @@ def add_version(tx: WriteTransaction, new: Version) -> Version:
 
 
 def put_version(tx: WriteTransaction, changed: Version) -> None:
-    tx.overwrite(schema.versions, [changed.id], [version_row(changed)])
+    tx.replace_untracked(schema.versions, [changed.id], [version_row(changed)])
 
 
 def set_path(tx: WriteTransaction, version_id: int, path: str) -> None:
     tx.update(schema.versions, [version_id], path=path)
+
+
+def set_outdated_tags(tx: WriteTransaction, version_id: int, digest: str) -> None:
+    tx.update(schema.versions, [version_id], outdated_tags=digest)
 
 
 def set_compared(tx: WriteTransaction, version_ids: Iterable[int]) -> None:

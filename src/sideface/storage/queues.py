@@ -19,7 +19,7 @@ class Queue:
 
     def add(self, tx: WriteTransaction, ids: Iterable[int]) -> None:
         ids = set(ids)
-        tx.overwrite(self._table, ids, [{self._key.name: each} for each in ids])
+        tx.replace_untracked(self._table, ids, [{self._key.name: each} for each in ids])
 
     def remove(self, tx: WriteTransaction, ids: Iterable[int]) -> None:
         tx.delete(self._table, ids)

@@ -31,7 +31,7 @@ def set_unsearched(tx: WriteTransaction, versions: Iterable[int]) -> None:
     tx.update(schema.versions, versions, is_searched=False)
 
 
-def forget_paths(tx: WriteTransaction, versions: Sequence[int]) -> None:
+def clear_paths(tx: WriteTransaction, versions: Sequence[int]) -> None:
     """Delete where these versions lay, which may tell whom they show."""
     tx.delete(schema.files, versions, by="version_id")
     tx.update(schema.versions, versions, path="")
@@ -50,7 +50,7 @@ def strip_faces(tx: WriteTransaction, faces: Sequence[int]) -> None:
     for table in (schema.crops, schema.templates, schema.placed_points):
         tx.delete(table, faces)
     bare = [{**row._asdict(), "landmarks": None} for row in tx.rows(schema.places, faces)]
-    tx.overwrite(schema.places, faces, bare)
+    tx.replace_untracked(schema.places, faces, bare)
 
 
 def hide_erased_faces(tx: WriteTransaction, photo: int) -> None:

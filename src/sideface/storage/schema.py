@@ -80,6 +80,7 @@ versions = _table(
     optional("to_photo", LargeBinary),
     required("is_searched", Boolean),
     required("is_compared", Boolean),
+    required("outdated_tags", Text),
 )
 signatures = _table(
     "signatures",
@@ -180,7 +181,7 @@ must_links = _table("must_links", _face_key(), required("link_id", Id, index=Tru
 cannot_links = _table(
     "cannot_links", _face_key(), key("link_id"), required("side", Integer), checksum()
 )
-# Whom a face was taken for when its folder was dropped, so that `forget` can still reach it.
+# Whom a face was taken for when its folder was dropped or vanished, so that `forget` reaches it.
 dropped_names = _table(
     "dropped_names", _face_key(), reference("person_id", "people", index=True), checksum()
 )
@@ -207,7 +208,7 @@ step_people = _table(
     sa.Column("person_id", Id, primary_key=True, index=True),
 )
 
-# Derived: it can be made anew at any time.
+# Derived: it can be made anew at any time. A track's template is then made from its best frame.
 
 templates = _table(
     "templates",
@@ -234,7 +235,7 @@ waiting_faces = _table("waiting_faces", _face_key())
 memberships = _table("memberships", _face_key(), required("group_id", Id, index=True), checksum())
 # The groups of faces whose whole folder has gone, as it may only be away for a while.
 last_groups = _table(
-    "last_groups", _face_key(), required("group_id", Id), required("is_fixed", Boolean), checksum()
+    "last_groups", _face_key(), required("group_id", Id), required("is_pinned", Boolean), checksum()
 )
 guesses = _table(
     "guesses",
@@ -249,7 +250,7 @@ groups = _table(
     required("size", Integer),
     required("cover", Id),
     required("is_aside", Boolean),
-    required("is_fixed", Boolean),
+    required("is_pinned", Boolean),
     optional("person_id", Id),
     checksum(),
     sa.Index("ix_face_groups_listing", "person_id", "is_aside", "size"),

@@ -87,4 +87,4 @@ def attachment(tx: ReadTransaction, name: Attachment) -> bytes | None:
 def attach(tx: WriteTransaction, name: Attachment, data: bytes | None) -> None:
     """Store an attachment; with None, delete it."""
     rows = [] if data is None else [{"name": name.value, "data": data}]
-    tx.overwrite(schema.attachments, [name.value], rows)
+    tx.replace_untracked(schema.attachments, [name.value], rows)

@@ -31,6 +31,11 @@ class Said:
     sides: dict[int, int] = field(default_factory=dict)
     dropped_as: int | None = None
 
+    @property
+    def is_ruled_out(self) -> bool:
+        """Whether it was dismissed as no face, or erased."""
+        return self.mark in (Mark.DISMISSED, Mark.ERASED)
+
 
 def of_faces(tx: ReadTransaction, faces: Iterable[int]) -> dict[int, Said]:
     said = {face: Said() for face in faces}
@@ -71,7 +76,7 @@ def rows_of(face: int, said: Said) -> dict[sa.Table, list[dict[str, object]]]:
 
 def put(tx: WriteTransaction, face: int, said: Said) -> None:
     for table, rows in rows_of(face, said).items():
-        tx.replace(table, [face], rows)
+        tx.replace_tracked(table, [face], rows)
 
 
 def confirmed_people(tx: ReadTransaction, faces: Iterable[int]) -> dict[int, tuple[int, Source]]:
@@ -100,62 +105,64 @@ def name(
 ) -> None:
     """Say who these faces are. That takes back any word that they are not, or do not matter."""
     rows = [{"face_id": face, "person_id": person, "source": source} for face in faces]
-    tx.replace(schema.names, faces, rows)
+    tx.replace_tracked(schema.names, faces, rows)
     unreject(tx, faces, person)
     mark(tx, tx.keys(schema.marks, faces), None)
 
 
 def unname(tx: WriteTransaction, faces: Sequence[int]) -> None:
-    tx.replace(schema.names, tx.keys(schema.names, faces))
+    tx.replace_tracked(schema.names, tx.keys(schema.names, faces))
 
 
 def reject(tx: WriteTransaction, faces: Sequence[int], person: int) -> None:
     pairs = {(row.face_id, row.person_id) for row in tx.rows(schema.rejections, faces)}
     pairs.update((face, person) for face in faces)
     rows = [{"face_id": face, "person_id": other} for face, other in sorted(pairs)]
-    tx.replace(schema.rejections, faces, rows)
+    tx.replace_tracked(schema.rejections, faces, rows)
 
 
 def unreject(tx: WriteTransaction, faces: Sequence[int], person: int) -> None:
     rows = tx.rows(schema.rejections, faces)
     changed = {row.face_id for row in rows if row.person_id == person}
     kept = [row._asdict() for row in rows if row.face_id in changed and row.person_id != person]
-    tx.replace(schema.rejections, changed, kept)
+    tx.replace_tracked(schema.rejections, changed, kept)
 
 
 def mark(tx: WriteTransaction, faces: Sequence[int], new_mark: Mark | None) -> None:
     rows = [{"face_id": face, "mark": new_mark} for face in faces] if new_mark else []
-    tx.replace(schema.marks, faces, rows)
+    tx.replace_tracked(schema.marks, faces, rows)
 
 
 def add_face(tx: WriteTransaction, face: int) -> None:
-    tx.replace(schema.added_faces, [face], [{"face_id": face}])
+    tx.replace_tracked(schema.added_faces, [face], [{"face_id": face}])
 
 
 def take_back_added(tx: WriteTransaction, faces: Sequence[int]) -> None:
-    tx.replace(schema.added_faces, tx.keys(schema.added_faces, faces))
+    tx.replace_tracked(schema.added_faces, tx.keys(schema.added_faces, faces))
 
 
 def place_points(tx: WriteTransaction, face: int, points: str) -> None:
     """Keep a face's hand-placed landmarks; with "", take them back."""
-    tx.replace(
+    tx.replace_tracked(
         schema.placed_points, [face], [{"face_id": face, "points": points}] if points else []
     )
 
 
 def set_dropped_as(tx: WriteTransaction, faces: Sequence[int], person: int | None) -> None:
     rows = [{"face_id": face, "person_id": person} for face in faces] if person else []
-    tx.replace(schema.dropped_names, faces, rows)
+    tx.replace_tracked(schema.dropped_names, faces, rows)
 
 
 def must_link(tx: WriteTransaction, faces: Sequence[int], link: int | None = None) -> None:
     """Say that these faces are one person, as are any others that have this `link`."""
     link = link or tx.next_id(Counter.LINKS)
-    tx.replace(schema.must_links, faces, [{"face_id": face, "link_id": link} for face in faces])
+    tx.replace_tracked(
+        schema.must_links, faces, [{"face_id": face, "link_id": link} for face in faces]
+    )
 
 
 def remove_must_links(tx: WriteTransaction, faces: Sequence[int]) -> None:
-    tx.replace(schema.must_links, tx.keys(schema.must_links, faces))
+    tx.replace_tracked(schema.must_links, tx.keys(schema.must_links, faces))
 
 
 def must_links_of(tx: ReadTransaction, faces: Iterable[int]) -> list[int]:
@@ -173,7 +180,7 @@ def set_sides(tx: WriteTransaction, sides: dict[int, dict[int, int]]) -> None:
         for face, links in sides.items()
         for link, side in links.items()
     ]
-    tx.replace(schema.cannot_links, sides, rows)
+    tx.replace_tracked(schema.cannot_links, sides, rows)
 
 
 def cannot_link(tx: WriteTransaction, first: Sequence[int], second: Sequence[int]) -> None:
@@ -187,4 +194,4 @@ def cannot_link(tx: WriteTransaction, first: Sequence[int], second: Sequence[int
 
 def take_back_all(tx: WriteTransaction, faces: Sequence[int]) -> None:
     for table in schema.SAID_OF_FACES:
-        tx.replace(table, tx.keys(table, faces))
+        tx.replace_tracked(table, tx.keys(table, faces))

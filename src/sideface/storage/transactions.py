@@ -150,8 +150,8 @@ class ReadTransaction:
 class WriteTransaction(ReadTransaction):
     """One change, all or nothing.
 
-    `before` holds, by table and key, the rows that `replace` found. The history keeps those for
-    `undo`, and they tell what has to be derived anew.
+    `before` holds, by table and key, the rows that `replace_tracked` found. The history keeps those
+    for `undo`, and they tell what has to be derived anew.
     """
 
     def __init__(self, connection: sa.Connection, database: DamageReporter) -> None:
@@ -187,19 +187,23 @@ class WriteTransaction(ReadTransaction):
         if keys := list(keys):
             self.execute_in(table.update().where(table.c[0].in_(KEYS)).values(values), keys)
 
-    def overwrite(self, table: sa.Table, keys: Iterable[Any], rows: Iterable[Values]) -> None:
-        """Put these rows in the place of all that have these keys."""
+    def replace_untracked(
+        self, table: sa.Table, keys: Iterable[Any], rows: Iterable[Values]
+    ) -> None:
+        """Put these rows in the place of all that have these keys. `undo` will not know of it."""
         self.delete(table, keys)
         self.insert(table, rows)
 
-    def replace(self, table: sa.Table, keys: Iterable[int], rows: Iterable[Values] = ()) -> None:
-        """As `overwrite`, and note in `before` what was there."""
+    def replace_tracked(
+        self, table: sa.Table, keys: Iterable[int], rows: Iterable[Values] = ()
+    ) -> None:
+        """As `replace_untracked`, and note in `before` what was there. With no rows, it deletes."""
         keys = list(keys)
         noted = self.before[table]
         new_keys = [key for key in keys if key not in noted]
         found = self.row_lists(table, new_keys)
         noted.update((key, found[key]) for key in new_keys)
-        self.overwrite(table, keys, rows)
+        self.replace_untracked(table, keys, rows)
 
     def next_id(self, counter: Counter) -> int:
         self.set_counter(counter, self.counter(counter) + 1)
@@ -213,7 +217,7 @@ class WriteTransaction(ReadTransaction):
         """The database calls this just before it commits."""
         names = sorted(map(str, self._changed_counters))
         rows = [{"name": name, "value": self._all_counters()[name]} for name in names]
-        self.overwrite(schema.counters, names, rows)
+        self.replace_untracked(schema.counters, names, rows)
 
 
 def _chunks(keys: Iterable[Any]) -> Iterator[list[Any]]:

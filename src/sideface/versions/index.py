@@ -25,6 +25,7 @@ _KEY_MASKS = np.array([sum(1 << bit for bit in bits) for bits in _BITS_OF_KEYS],
 _MIXER = np.uint64(0x9E3779B97F4A7C15)  # Knuth's, which spreads any bits over the upper half
 _UPPER_HALF = np.uint64(0xFFFFFFFF00000000)
 _MIN_RECENT = 2000  # pictures that may wait in the dictionary before they are sorted in
+_SORTED_PER_RECENT = 32  # For each so many sorted pictures, one more may wait. Chosen.
 
 
 class KeypointIndex:
@@ -50,7 +51,10 @@ class KeypointIndex:
         self.last_owner = max([self.last_owner, *(owner for owner, _ in pictures)])
         self._recent += pictures
         # Sorting takes longer as the index grows, so it is done ever more seldom.
-        if len(self._recent) > _MIN_RECENT + len(self._codes) // POLICY.keypoints // 32:
+        if (
+            len(self._recent)
+            > _MIN_RECENT + len(self._codes) // POLICY.keypoints // _SORTED_PER_RECENT
+        ):
             self._sort_in()
             return
         for owner, keypoints in pictures:

@@ -66,13 +66,14 @@ class VersionPolicy:
     """Bits of a keypoint's hash in each key. Fewer would let strangers crowd a large index."""
 
     min_votes: int = 4
-    """What makes a candidate: the bits by which its hashes are nearer than needed. Measured."""
+    """A candidate's least sum, over its matching keypoints, of `max_code_distance` minus the bits
+    in which the two hashes differ. Measured."""
 
     max_bucket: int = 16
     """How many keypoints one key of the index gives. This keeps a search's time constant."""
 
     min_overlap: float = 0.35
-    """The share of each picture that both must show. Cutting a third off each side leaves 0.44."""
+    """The share of each picture that both show. Two thirds of the width and height are 0.44."""
 
     min_agreement: float = 0.4
     """In every part of the thumbnails of two files. Measured."""

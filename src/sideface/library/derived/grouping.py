@@ -53,7 +53,7 @@ def _link(
 
 
 def finish(context: Context, progress: Progress = silent) -> None:
-    """Let the faces that are left over join the groups. From then on, each group keeps its id."""
+    """Let the faces that are left over join the groups, and pin each group of several faces."""
     with context.read() as tx:
         open_groups = OPEN_GROUPS.first(tx)
         library_size = groups.count(tx)
@@ -66,7 +66,7 @@ def finish(context: Context, progress: Progress = silent) -> None:
     if open_groups:
         with context.write() as writing:
             OPEN_GROUPS.remove(writing, open_groups)
-            groups.fix(writing, groups.loose_with_several_faces(writing))
+            groups.pin(writing, groups.unpinned_with_several_faces(writing))
 
 
 def _linker(context: Context, tx: WriteTransaction, library_size: int) -> Linker:

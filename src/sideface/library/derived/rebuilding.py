@@ -84,7 +84,7 @@ def adopt(tx: WriteTransaction, engine: Engine, *, keep_vectors: bool = False) -
     state.set_engine(tx, engine.name, engine.fingerprint, model_to_store(engine))
     if not keep_vectors:
         vectors.clear(tx)
-        pooling.pool_people(tx, engine, listing.confirmed_people(tx))
+        pooling.pool_people(tx, engine, listing.listed_people(tx))
         summaries.summarise(tx, engine.scorer, groups.all_ids(tx))
 
 

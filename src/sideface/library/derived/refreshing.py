@@ -6,7 +6,6 @@ from collections.abc import Iterable
 
 import sqlalchemy as sa
 
-from sideface.core.listed import Mark
 from sideface.library.context import Context
 from sideface.library.derived import pooling, summaries
 from sideface.storage import faces, groups, retention, schema, statements
@@ -22,18 +21,22 @@ def refresh(context: Context, tx: WriteTransaction) -> None:
         return
     engine = context.engines.stored()
     unlisted = pooling.pool_people(tx, engine, people)
+
+    # Nobody is guessed as an unlisted person, and a face whose name has changed is judged anew.
     groups.remove_guesses(tx, groups.guessed_as(tx, unlisted))
     groups.remove_guesses(tx, tx.keys(schema.names, tx.before[schema.names]))
     UNJUDGED_GROUPS.add(tx, groups.of_people(tx, unlisted) + _groups_of_second_faces(tx))
 
-    update_library(tx, changed)
+    update_grouping_queue(tx, changed)
     summaries.gather_faces(tx, changed)
+
+    # Gathering may have moved further faces, so the changed ones are listed again.
     touched = {*tx.before[schema.groups], *groups.of_faces(tx, changed_faces(tx)).values()}
     touched.update(row.group_id for row in _earlier_rows(tx, schema.memberships))
     summaries.summarise(tx, engine.scorer, touched)
 
 
-def update_library(tx: WriteTransaction, face_ids: Iterable[int]) -> None:
+def update_grouping_queue(tx: WriteTransaction, face_ids: Iterable[int]) -> None:
     """Queue these faces for grouping if they belong in the library, and else take them out."""
     face_ids = list(face_ids)
     belonging = in_library(tx, face_ids)
@@ -51,8 +54,7 @@ def in_library(tx: ReadTransaction, face_ids: Iterable[int]) -> set[int]:
     return {
         face
         for face, said in statements.of_faces(tx, candidates).items()
-        if (records[face].is_found or said.is_added or said.person)
-        and said.mark not in (Mark.DISMISSED, Mark.ERASED)
+        if (records[face].is_found or said.is_added or said.person) and not said.is_ruled_out
     }
 
 

@@ -43,7 +43,7 @@ def use_thresholds(context: Context, engine: EngineLike) -> None:
 def _ungroup(context: Context) -> None:
     """Throw away all groups and guesses. After a kill, the next scan groups the faces."""
     with context.write() as tx:
-        sweep(tx, groups.forget_last_groups(tx))
+        sweep(tx, groups.clear_last_groups(tx))
         groups.clear(tx)
         for page in tx.key_pages(schema.faces, _FACES_AT_ONCE):
-            refreshing.update_library(tx, page)
+            refreshing.update_grouping_queue(tx, page)

@@ -59,7 +59,7 @@ def save(tx: WriteTransaction, scorer: Scorer, clusters: Sequence[Cluster]) -> N
             size=len(cluster.members),
             cover=cluster.cover,
             is_aside=cluster.is_aside,
-            is_fixed=cluster.is_fixed,
+            is_pinned=cluster.is_pinned,
             person_id=before[cluster.key].person_id if cluster.key in before else None,
         )
         for cluster in clusters
@@ -79,6 +79,6 @@ def _separated(tx: WriteTransaction, cluster: Cluster) -> list[Cluster]:
     statements.remove_must_links(tx, moved)  # The later word counts.
     gone = set(leaving)
     staying = [member for member in cluster.members if member not in gone]
-    rest = Cluster(cluster.key, staying, is_fixed=cluster.is_fixed)
-    split = Cluster(groups.split_off(tx, moved), leaving, is_fixed=True)
+    rest = Cluster(cluster.key, staying, is_pinned=cluster.is_pinned)
+    split = Cluster(groups.split_off(tx, moved), leaving, is_pinned=True)
     return [*_separated(tx, rest), *_separated(tx, split)]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import collections
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,10 +12,10 @@ from sideface.core.progress import Progress
 from sideface.library import persons
 from sideface.library.changes import changing
 from sideface.library.context import Context
-from sideface.library.derived import guessing, refreshing
+from sideface.library.derived import grouping, guessing, refreshing
 from sideface.library.persons import Who
 from sideface.library.queries import whereabouts
-from sideface.library.sweeping import sweep
+from sideface.library.sweeping import remember_names, sweep
 from sideface.media.folders import PathLike
 from sideface.media.photos import Photo
 from sideface.storage import faces, files, groups, history, people, photos, retention, statements
@@ -26,8 +25,15 @@ from sideface.storage.transactions import ReadTransaction, WriteTransaction
 
 
 def forget(context: Context, who: Who, photo: PathLike | int | None, progress: Progress) -> int:
-    """Erase a person with all their faces, or one of their photos. Returns how many faces went."""
+    """Erase a person with all their faces, and return how many the gallery listed.
+
+    With a `photo`, which is a path or a face's id, erase only that face. If it was their last
+    confirmed one, the name goes too, and the faces that were guessed as them stay as a stranger's.
+    """
     context.finish_erasing(progress)
+    # A scan that was killed may have left faces that are yet to be guessed as this person.
+    grouping.link_waiting(context)
+    guessing.catch_up(context)
     with changing(context, erases=True, progress=progress) as tx:
         person = persons.require(tx, who, even_unlisted=True)
         confirmed = statements.confirmed_as(tx, person)
@@ -36,7 +42,12 @@ def forget(context: Context, who: Who, photo: PathLike | int | None, progress: P
             erased = _faces_in_photo(tx, person, erased, photo)
         mentioned = [_erase_faces(tx, erased)]
         if set(confirmed) <= set(erased):
-            mentioned.append(_erase_faces(tx, statements.dropped_as(tx, person)))
+            away = statements.dropped_as(tx, person)
+            if photo is None:
+                mentioned.append(_erase_faces(tx, away))
+            else:
+                statements.set_dropped_as(tx, away, None)
+                mentioned.append(Mentioned(set(away), set()))
             mentioned.append(_erase_person(tx, person))
         _sweep_mentioned(context, tx, mentioned)
     guessing.catch_up(context)
@@ -57,7 +68,7 @@ def drop_folder(context: Context, folder: PathLike, progress: Progress) -> int:
         files.remove_folders(tx, folders)
         files.remove(tx, [file.path for file in scanned])
         # Nothing tells any more which folders the faces of vanished ones were in, so all go.
-        vanished = Mentioned(set(groups.forget_last_groups(tx)), set())
+        vanished = Mentioned(set(groups.clear_last_groups(tx)), set())
         _sweep_mentioned(context, tx, [_drop_versions(tx, versions, scanned), vanished])
         sweep(
             tx, photo_ids={version.photo_id for version in photos.versions(tx, versions).values()}
@@ -119,43 +130,43 @@ def _faces_in_photo(
 def _drop_versions(
     tx: WriteTransaction, version_ids: set[int], dropped: Sequence[File]
 ) -> Mentioned:
-    """Erase the faces that only these versions showed. One that the user named stays, and its file
-    then counts as enrolled."""
-    still_held = files.of_versions(tx, version_ids)
+    """Erase the faces that only these versions showed, but for those that the user named."""
     shown = {version: faces.in_version(tx, version) for version in version_ids}
-    face_ids = sorted({face for in_version in shown.values() for face in in_version})
-    said = statements.of_faces(tx, face_ids)
-    named = {face for face in face_ids if said[face].source == Source.USER}
-    elsewhere = retention.in_scanned_files(tx, face_ids)
-    leaving = [face for face in face_ids if face not in named and face not in elsewhere]
+    face_ids = {face for in_version in shown.values() for face in in_version}
+    only_here = face_ids - retention.in_scanned_files(tx, face_ids)
+    said = statements.of_faces(tx, only_here)
+    named = {face for face in only_here if said[face].source == Source.USER}
 
-    unscanned = [v for v in version_ids if not any(file.is_scanned for file in still_held[v])]
-    enrolled = {version for version in unscanned if named.intersection(shown[version]) - elsewhere}
-    files.put(
-        tx, [file._replace(is_scanned=False) for file in dropped if file.version_id in enrolled]
-    )
-    retention.forget_paths(tx, [v for v in unscanned if v not in enrolled and not still_held[v]])
-    retention.set_unsearched(tx, unscanned)
-    photos.remove_thumbnails(tx, unscanned)
-    for version in set(version_ids).difference(unscanned):
-        photos.set_path(tx, version, still_held[version][0].path)
-
-    _remember_names(tx, leaving)
-    statements.unname(tx, leaving)
-    statements.take_back_added(tx, leaving)
-    faces.set_tag(tx, leaving, None)
-    retention.strip_faces(tx, leaving)
-    refreshing.update_library(tx, face_ids)
-    mentioned = history.erase_faces(tx, leaving)
-    mentioned.faces.update(leaving)
+    with_named_faces = {version for version in version_ids if named.intersection(shown[version])}
+    _unscan_versions(tx, version_ids, with_named_faces, dropped)
+    mentioned = _drop_faces(tx, sorted(only_here - named))
+    refreshing.update_grouping_queue(tx, sorted(face_ids))
     return mentioned
 
 
-def _remember_names(tx: WriteTransaction, face_ids: Sequence[int]) -> None:
-    """Keep whom these faces were tagged or guessed as, so that `forget` can still erase them."""
-    by_person = collections.defaultdict(list)
-    for member in groups.members(tx, face_ids).values():
-        if person := member.person or (member.guess and member.guess.person):
-            by_person[person].append(member.id)
-    for person, theirs in by_person.items():
-        statements.set_dropped_as(tx, theirs, person)
+def _unscan_versions(
+    tx: WriteTransaction, version_ids: set[int], enrolled: set[int], dropped: Sequence[File]
+) -> None:
+    """Let go of the versions that no scanned file holds now. The `dropped` files of the `enrolled`
+    ones stay, as if the user had enrolled them."""
+    holders = files.of_versions(tx, version_ids)
+    unscanned = [v for v in version_ids if not any(file.is_scanned for file in holders[v])]
+    staying = [file for file in dropped if file.version_id in enrolled]
+    files.put(tx, [file._replace(is_scanned=False) for file in staying])
+    retention.clear_paths(tx, [v for v in unscanned if v not in enrolled and not holders[v]])
+    retention.set_unsearched(tx, unscanned)
+    photos.remove_thumbnails(tx, unscanned)
+    for version in version_ids.difference(unscanned):
+        photos.set_path(tx, version, holders[version][0].path)
+
+
+def _drop_faces(tx: WriteTransaction, face_ids: Sequence[int]) -> Mentioned:
+    """Erase what these faces look like. Rejections, splits and marks stay with their places."""
+    remember_names(tx, face_ids)
+    statements.unname(tx, face_ids)
+    statements.take_back_added(tx, face_ids)
+    faces.set_tag(tx, face_ids, None)
+    retention.strip_faces(tx, face_ids)
+    mentioned = history.erase_faces(tx, face_ids)
+    mentioned.faces.update(face_ids)
+    return mentioned

@@ -12,7 +12,7 @@ from sideface.core.names import clean_name
 from sideface.core.words import counted
 from sideface.library import persons
 from sideface.library.editing.choosing import Choice, chosen_faces
-from sideface.library.editing.regrouping import fix_groups_of, leave_groups
+from sideface.library.editing.regrouping import pin_groups_of, prepare_split
 from sideface.library.persons import Who
 from sideface.storage import groups, people, statements
 from sideface.storage.transactions import WriteTransaction
@@ -27,7 +27,7 @@ def name(tx: WriteTransaction, choice: Choice, who: Who, *, must_be_new: bool) -
             persons.check_unused(tx, who)
         person = persons.find_or_add(tx, who)
     statements.name(tx, faces, person)
-    fix_groups_of(tx, faces)
+    pin_groups_of(tx, faces)
     return f"Named {counted(len(faces), 'face')} {people.name_of(tx, person)}"
 
 
@@ -37,7 +37,7 @@ def reject(tx: WriteTransaction, choice: Choice, who: Who | None) -> str:
     given = None if who is None else persons.require(tx, who)
     by_person = collections.defaultdict(list)
     for face in faces:
-        person = given or _named_as(face)
+        person = given or face.named_as
         if person is None:
             raise UsageError(f"face {face.id} has no name to reject; give the person")
         by_person[person].append(face)
@@ -97,13 +97,9 @@ def _reject(tx: WriteTransaction, faces: Sequence[Member], person: int) -> None:
 
 def _take_name_from(tx: WriteTransaction, faces: Sequence[Member], person: int) -> None:
     """Those of these faces that bear the person's name lose it, and leave their groups."""
-    named = [face.id for face in faces if _named_as(face) == person]
+    named = [face.id for face in faces if face.named_as == person]
     statements.unname(tx, named)
     groups.remove_guesses(tx, named)
-    for leaving, _ in leave_groups(tx, named):
+    for leaving, _ in prepare_split(tx, named):
         for face in leaving:
             groups.split_off(tx, [face])
-
-
-def _named_as(face: Member) -> int | None:
-    return face.person or (face.guess.person if face.guess else None)

@@ -20,7 +20,7 @@ def split(tx: WriteTransaction, choice: Choice) -> str:
     members = chosen_faces(tx, choice)
     faces = _library_faces(tx, members)
     _check_one_person(tx, members)
-    staying = [face for _, rest in leave_groups(tx, faces) for face in rest]
+    staying = [face for _, rest in prepare_split(tx, faces) for face in rest]
     _say_one_person(tx, members)
     if staying:
         statements.cannot_link(tx, staying, faces)
@@ -43,7 +43,7 @@ def merge(tx: WriteTransaction, choice: Choice) -> str:
     _say_one_person(tx, members)
     groups.remove_guesses(tx, [member.id for member in members])
     groups.move(tx, dict.fromkeys(faces, group))
-    groups.fix(tx, [group])
+    groups.pin(tx, [group])
     return f"Merged {count} groups into group {group}, of {len(members):,} faces"
 
 
@@ -55,7 +55,7 @@ def keep_apart(tx: WriteTransaction, choice: Choice) -> str:
         raise UsageError("give two different groups")
     faces_of = groups.face_ids(tx, pair)
     statements.cannot_link(tx, faces_of[pair[0]], faces_of[pair[1]])
-    groups.fix(tx, pair)
+    groups.pin(tx, pair)
     return f"Said that groups {pair[0]} and {pair[1]} are two people"
 
 
@@ -63,7 +63,7 @@ def set_aside(tx: WriteTransaction, choice: Choice) -> str:
     faces = _library_faces(tx, chosen_faces(tx, choice))
     statements.unname(tx, faces)
     groups.remove_guesses(tx, faces)
-    for leaving, staying in leave_groups(tx, faces):
+    for leaving, staying in prepare_split(tx, faces):
         statements.cannot_link(tx, staying, leaving)
         groups.split_off(tx, leaving)
     statements.mark(tx, faces, Mark.ASIDE)
@@ -83,17 +83,17 @@ def dismiss(tx: WriteTransaction, choice: Choice) -> str:
     return f"Dismissed {counted(len(faces), 'box', 'boxes')} as no face"
 
 
-def fix_groups_of(tx: WriteTransaction, faces: Sequence[int]) -> None:
-    """A group keeps its id once the user has decided about it."""
-    groups.fix(tx, set(groups.of_faces(tx, faces).values()))
+def pin_groups_of(tx: WriteTransaction, faces: Sequence[int]) -> None:
+    """Pin these faces' groups. A group keeps its id once the user has decided about it."""
+    groups.pin(tx, set(groups.of_faces(tx, faces).values()))
 
 
-def leave_groups(tx: WriteTransaction, faces: Sequence[int]) -> list[tuple[list[int], list[int]]]:
-    """Prepare for these faces to leave their groups, unless they are all of one.
+def prepare_split(tx: WriteTransaction, faces: Sequence[int]) -> list[tuple[list[int], list[int]]]:
+    """Pin the groups that these faces are about to leave, and cut their links to those who stay.
 
     Returns, for each group that this divides, the faces that leave and those that stay.
     """
-    fix_groups_of(tx, faces)
+    pin_groups_of(tx, faces)
     group_of = groups.of_faces(tx, faces)
     parts = []
     for members in groups.face_ids(tx, set(group_of.values())).values():

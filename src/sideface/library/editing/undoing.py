@@ -79,7 +79,7 @@ def _leave_out_deleted_faces(tx: ReadTransaction, rows: SavedRows) -> None:
 
 
 def _keep_people_in_use(tx: ReadTransaction, rows: SavedRows) -> None:
-    """A merge that is done again deletes a person, unless a scan has given them more faces."""
+    """Leave out the deletion of a person to whom a scan has given more faces since the step."""
     for person in [person for person, saved in rows[schema.people].items() if not saved]:
         if _has_other_statements(tx, rows, person):
             del rows[schema.people][person]

@@ -12,7 +12,7 @@ from sideface.core.names import spelling_key
 from sideface.library import persons
 from sideface.library.editing.placing import redescribe
 from sideface.library.ingest.enrolment import Enrolment, Prepared, Status, refusal
-from sideface.library.ingest.storing import store_picture
+from sideface.library.ingest.storing import store_enrolled_picture
 from sideface.library.queries.known_faces import stored_ids
 from sideface.media.sources import Entry
 from sideface.recognition.engine import Engine
@@ -54,7 +54,7 @@ def store(tx: WriteTransaction, engine: Engine, item: Prepared) -> Enrolment:
     if entry.is_new:
         persons.check_unused(tx, item.person)
     earlier = overwritten(tx, engine, item)
-    stored = store_picture(tx, item.picture, index=None)
+    stored = store_enrolled_picture(tx, item.picture)
     (face,) = stored.face_ids
     _note_file(tx, item.picture.media.path, stored.version)
     if settled := _settled(tx, item, face):

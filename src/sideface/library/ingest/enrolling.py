@@ -31,7 +31,7 @@ from sideface.storage import faces, files, people, statements
 from sideface.storage.transactions import ReadTransaction, WriteTransaction
 from sideface.versions.signature import signature_of
 
-_COMMIT_SECONDS = 0.25  # the most work that a kill can cost
+_COMMIT_SECONDS = 0.25  # Finished photos are committed this often, so that a kill costs little.
 _JUDGED_TOGETHER = 16  # of one name's photos, which the guard compares with each other
 
 _Batch = list[list[Prepared | Enrolment]]

@@ -38,7 +38,7 @@ def fold_copies(context: Context, progress: Progress) -> None:
 
 
 def _compare(context: Context, tx: WriteTransaction, version_id: int) -> None:
-    """Only a photo of which nothing is said is folded into another, so no two words can clash."""
+    """Merge this version's photo with a duplicate, unless the user has decided about both."""
     version = photos.versions(tx, [version_id]).get(version_id)
     signature = photos.signature(tx, version_id)
     if version is None or signature is None or version.kind != MediaKind.STILL:
@@ -88,7 +88,7 @@ def _fold(tx: WriteTransaction, folded: Version, kept: Version, transform: Trans
     retention.delete_faces(tx, list(duplicates))
     places.complete(tx, kept.photo_id)
     retention.hide_erased_faces(tx, kept.photo_id)
-    refreshing.update_library(tx, faces.of_photos(tx, [kept.photo_id]))
+    refreshing.update_grouping_queue(tx, faces.of_photos(tx, [kept.photo_id]))
 
 
 def _duplicates(

@@ -21,8 +21,8 @@ from sideface.storage import faces as stored_faces
 from sideface.storage import statements
 from sideface.storage.transactions import ReadTransaction
 
-NOT_UNLIKE = 0.2
-"""The share of pairs of different people that are too alike for one of them to be refused."""
+LENIENT_FALSE_MATCH_RATE = 0.2
+"""A face is refused if no chain of matches at this rate links it to the person's other faces."""
 
 _MANY = 4  # people under one name, from which it is taken for a folder of people
 _MAX_KNOWN = 200  # of a person's latest faces, which new ones are compared with
@@ -94,7 +94,7 @@ def check_for_many_people(scorer: Scorer, name: str, faces: Faces) -> None:
 
 def unlike(scorer: Scorer, known: Faces, new: Faces) -> list[bool]:
     """Tell which new faces nothing ties to the known ones, or with none to the largest group."""
-    labels = groups(scorer, [*known, *new], NOT_UNLIKE)
+    labels = groups(scorer, [*known, *new], LENIENT_FALSE_MATCH_RATE)
     theirs = labels[: len(known)] if known else np.bincount(labels).argmax()
     return np.isin(labels[len(known) :], theirs, invert=True).tolist()
 

@@ -21,8 +21,6 @@ from sideface.versions.policy import POLICY
 from sideface.versions.signature import Signature, blank_signature
 from sideface.versions.transforms import Transform
 
-_ANY_SIDE = 100_000  # pixels
-
 
 class Match(NamedTuple):
     """A stored version, and the map to it from the new picture, unless one of them is a clip.
@@ -99,8 +97,8 @@ def face_crops(tx: ReadTransaction, version: Version) -> dict[int, FaceCrop]:
         transform = places.between(source, version)
         crop = stored.described.crop
         if transform is not None and stored.described.face.page == 1 and crop and crop.jpeg:
-            moved = transforms.moved_face(stored.described.face, transform, _size_of(version))
-            crops[face] = FaceCrop(stored.described, _size_of(source), transform, moved)
+            moved = transforms.moved_face(stored.described.face, transform, version.size)
+            crops[face] = FaceCrop(stored.described, source.size, transform, moved)
     return crops
 
 
@@ -123,7 +121,7 @@ def _related_by_path(tx: ReadTransaction, picture: SeenPicture) -> Iterator[Vers
 def _match_related(
     tx: ReadTransaction, picture: SeenPicture, new: Shot, related: Version
 ) -> Match | None:
-    signature = photos.signature(tx, related.id) or blank_signature(*_size_of(related))
+    signature = photos.signature(tx, related.id) or blank_signature(*related.size)
     if MediaKind.CLIP in (picture.kind, related.kind):
         is_same = align(new.signature, signature) or _share_a_track(tx, picture, related)
         return Match(related, None) if is_same else None
@@ -145,9 +143,3 @@ def _share_a_track(tx: ReadTransaction, picture: SeenPicture, related: Version) 
     stored = faces.comparable(tx, faces.in_version(tx, related.id))
     new = [face.described for face in picture.faces]
     return bool(comparison.pair_templates(new, list(stored.values())))
-
-
-def _size_of(version: Version) -> tuple[int, int]:
-    """Where a version's size was never recorded, nothing counts as outside it."""
-    width, height = version.media.upright
-    return width or _ANY_SIDE, height or _ANY_SIDE

@@ -23,7 +23,7 @@ def between(source: Version, target: Version) -> Transform | None:
 
 
 def moved(where: Appearance, transform: Transform, target: Version) -> Appearance:
-    face = where.face and transforms.moved_face(where.face, transform, target.media.upright)
+    face = where.face and transforms.moved_face(where.face, transform, target.size)
     return Appearance(transforms.moved_place(where.place, transform), where.span, face)
 
 
@@ -68,7 +68,7 @@ def _projected(
         transform = between(versions[version], target)
         if transform is not None and where.place.page == 1 and where.span is None:
             there = moved(where, transform, target)
-            width, height = target.media.upright
+            width, height = target.size
             is_inside = 0 <= there.place.x <= width and 0 <= there.place.y <= height
             return there if is_inside else None
     return None

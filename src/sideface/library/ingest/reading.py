@@ -27,15 +27,15 @@ if TYPE_CHECKING:
     from sideface.media.xmp import Region
 
 _TURNED = 0.5  # A face that is turned less gains too little from a second variant.
-_SHORT_CLIP_SECONDS = (
-    0.5  # A clip of a frame or two has no tracks to speak of, but may show a face.
-)
+# A clip of a frame or two has no tracks to speak of, but may show a face.
+_SHORT_CLIP_SECONDS = 0.5
 
 
 @dataclass
 class Reading:
     """What became of one file. `tags` are names with their places, or None if they could not be
-    read or are of an earlier picture. A transient error is not remembered."""
+    read or are of an earlier picture; then `outdated_tags` is their hash. A transient error is not
+    remembered."""
 
     path: str
     stamp: str
@@ -43,6 +43,7 @@ class Reading:
     tags: list[tuple[str, Place]] | None = None
     error: str | None = None
     error_is_transient: bool = False
+    outdated_tags: str = ""
 
 
 def is_clip(path: str) -> bool:
@@ -54,7 +55,7 @@ def is_clip(path: str) -> bool:
 
 
 class Reader:
-    """Threads may share one."""
+    """Reads a file's faces, signature and tags. Threads may share one."""
 
     def __init__(self, context: Context, engine: Engine) -> None:
         self._context = context
@@ -71,14 +72,14 @@ class Reader:
             is_transient = _is_transient(error, path, stamp)
             return Reading(path, stamp, error=str(error), error_is_transient=is_transient)
 
-    def _searched_version(self, media: Media) -> Version | None:
+    def _stored_version(self, media: Media) -> Version | None:
         with self._context.read() as tx:
-            version = photos.find_version(tx, media)
-        return version if version and version.is_searched else None
+            return photos.find_version(tx, media)
 
     def _read_photo(self, path: str, stamp: str) -> Reading:
         photo = Photo(path)
-        version = self._searched_version(photo.media)
+        stored = self._stored_version(photo.media)
+        version = stored if stored and stored.is_searched else None
         picture = self._known(photo, version) if version else self._search(photo)
         reading = Reading(path, stamp, picture)
         try:
@@ -88,7 +89,13 @@ class Reader:
             return reading
         if not regions:
             reading.tags = []
-        elif not self._has_outdated_sidecars(photo.media, stamp):
+            return reading
+        # An earlier picture's regions may lie on other faces now, so they name nobody.
+        digest = tags.digest_of(regions)
+        are_outdated = stored is not None and stored.outdated_tags == digest
+        if are_outdated or self._has_changed_without_sidecars(photo.media, stamp):
+            reading.outdated_tags = digest
+        else:
             self._add_tags(reading, photo, regions, version)
         return reading
 
@@ -111,9 +118,9 @@ class Reader:
         with self._context.read() as tx:
             return photos.has_signature(tx, version.id)
 
-    def _has_outdated_sidecars(self, media: Media, stamp: str) -> bool:
-        """Tell whether the picture has changed while its sidecars have not. Their regions may then
-        lie on other faces, and the stored faces keep the tags that they had."""
+    def _has_changed_without_sidecars(self, media: Media, stamp: str) -> bool:
+        """Tell whether the file holds another picture than at the last scan, while its sidecars
+        are the same."""
         with self._context.read() as tx:
             earlier = files.get(tx, media.path)
             if earlier is None or earlier.version_id is None:
@@ -167,8 +174,8 @@ class Reader:
         from sideface.recognition.clip_faces import follow, span_of
 
         media = media_of(path)
-        version = self._searched_version(media)
-        if version:
+        version = self._stored_version(media)
+        if version and version.is_searched:
             signature = None if self._has_signature(version) else _clip_signature(path)
             return Reading(path, stamp, SeenPicture(media, MediaKind.CLIP, signature))
         seen = []

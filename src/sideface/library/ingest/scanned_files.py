@@ -9,8 +9,9 @@ from typing import NamedTuple
 from sideface.library.context import Context
 from sideface.library.derived import refreshing
 from sideface.library.ingest.reading import Reading
-from sideface.library.ingest.storing import store_picture
-from sideface.library.sweeping import sweep
+from sideface.library.ingest.storing import store_scanned_picture
+from sideface.library.ingest.survey import is_unplugged
+from sideface.library.sweeping import remember_names, sweep
 from sideface.library.tags.accepting import accept_tags
 from sideface.storage import faces, files, groups, photos, retention
 from sideface.storage.files import File
@@ -37,8 +38,10 @@ def store_scanned_file(
         files.put(tx, [kept if kept.is_scanned else file])
         return Gain()
 
-    stored = store_picture(tx, reading.picture, context.keypoint_index(tx))
+    stored = store_scanned_picture(tx, reading.picture, context.keypoint_index(tx))
     version = stored.version
+    if reading.outdated_tags:
+        photos.set_outdated_tags(tx, version.id, reading.outdated_tags)
     moved = [] if stored.is_new_photo else _files_moved_from(tx, version, reading.path)
     earlier = before or (moved[0] if moved else file)
     has_tags = earlier.has_tags if reading.tags is None else bool(reading.tags)
@@ -73,17 +76,23 @@ def remove_missing_files(
     photo_ids = {version.photo_id for version in abandoned.values()}
     face_ids = faces.of_photos(tx, photo_ids)
     in_away = faces.of_photos(tx, {abandoned[v].photo_id for v in away if v in abandoned})
-    groups.remember_groups(tx, sorted(set(in_away) - retention.in_scanned_files(tx, in_away)))
-    refreshing.update_library(tx, face_ids)
+    leaving = sorted(set(in_away) - retention.in_scanned_files(tx, in_away))
+    groups.remember_groups(tx, leaving)
+    remember_names(tx, groups.guesses(tx, leaving))
+    refreshing.update_grouping_queue(tx, face_ids)
     refreshing.refresh(context, tx)  # Groups must let go of a face before it is deleted.
     sweep(tx, face_ids, photo_ids=photo_ids)
 
 
 def _files_moved_from(tx: WriteTransaction, version: Version, path: str) -> list[File]:
-    """Return the photo's files that are no longer there, now that it has turned up at this path."""
+    """Return the photo's files that are no longer there, now that it has turned up at this path.
+
+    A file on an unplugged drive has moved only if this is the very same picture.
+    """
     versions = [sibling.id for sibling in photos.versions_of(tx, [version.photo_id])]
     known = (file for held in files.of_versions(tx, versions).values() for file in held)
-    return [file for file in known if file.path != path and not os.path.lexists(file.path)]
+    gone = (file for file in known if file.path != path and not os.path.lexists(file.path))
+    return [file for file in gone if file.version_id == version.id or not is_unplugged(file.mount)]
 
 
 def _admit_faces(tx: WriteTransaction, version: Version) -> int:

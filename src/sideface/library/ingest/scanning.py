@@ -28,7 +28,7 @@ from sideface.media.stamps import stamp_of
 from sideface.storage import files, listing, photos, retention
 from sideface.storage.transactions import WriteTransaction
 
-_COMMIT_SECONDS = 0.5  # the most work that a kill can cost
+_COMMIT_SECONDS = 0.5  # Finished files are committed this often, so that a kill costs little.
 _WAIT_SECONDS = 0.2  # between looks at the files that another scan has claimed
 # Faces are grouped during a scan, so that naming can begin. In files, the gap between two
 # groupings doubles from the first number to the second.
@@ -84,7 +84,7 @@ def _scan(context: Context, found: Listing, progress: Progress) -> Scan:
             due.changed, progress
         )
     result.gone = len(moved_from.union(due.missing))
-    _let_go(context, due, moved_from)
+    _remove_missing(context, due, moved_from)
     fold_copies(context, progress)
     grouping.link_waiting(context, progress=progress)
     grouping.finish(context, progress)
@@ -115,8 +115,8 @@ def _add_folders(context: Context, roots: Iterable[str]) -> None:
                 files.add_folder(tx, root)
 
 
-def _let_go(context: Context, due: Survey, moved_from: set[str]) -> None:
-    """Forget the files that are gone, and each folder whose photos have all turned up elsewhere."""
+def _remove_missing(context: Context, due: Survey, moved_from: set[str]) -> None:
+    """Remove the files that are gone, and each folder whose photos have all turned up elsewhere."""
     with context.read() as tx:
         has_abandoned = bool(retention.abandoned_versions(tx))
         left = [folder for folder in files.folders(tx) if not files.is_any_under(tx, folder)]
@@ -207,17 +207,20 @@ class _FileScanner:
         news = [reading for reading in batch if reading.picture or reading.error]
         self._result.unchanged += len(batch) - len(news)
         self._result.errors.update((each.path, each.error) for each in news if each.error)
+        outdated = []
         if lasting := [reading for reading in news if not reading.error_is_transient]:
             with changing(self._context) as tx:
-                for reading in lasting:
-                    self._store(tx, reading)
-        self._release([reading.path for reading in batch])
+                outdated = [reading.path for reading in lasting if not self._store(tx, reading)]
+        if outdated:
+            self._commit([self._reader.read(path) for path in outdated])
+        self._release([reading.path for reading in batch if reading.path not in outdated])
 
-    def _store(self, tx: WriteTransaction, reading: Reading) -> None:
+    def _store(self, tx: WriteTransaction, reading: Reading) -> bool:
+        """Store a reading. Returns False if it lacks faces that another scan has just deleted."""
         version = reading.picture and photos.find_version(tx, reading.picture.media)
         is_known = bool(version and version.is_searched)
         if reading.picture and not (is_known or reading.picture.is_searched):
-            reading = self._reader.read(reading.path)  # Another scan has just let go of its faces.
+            return False
         gain = store_scanned_file(
             self._context, tx, reading, self._mount_of(Path(reading.path).parent)
         )
@@ -227,6 +230,7 @@ class _FileScanner:
             self._result.known += 1
         elif reading.picture:
             self._result.read += 1
+        return True
 
     def _release(self, paths: Iterable[str]) -> None:
         for path in paths:

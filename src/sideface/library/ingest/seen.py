@@ -36,3 +36,8 @@ class SeenPicture:
     faces: Sequence[SeenFace] = ()
     is_searched: bool = False
     seconds: float = 0.0
+
+
+def has_enrolled_crop(face: DescribedFace) -> bool:
+    """Enrolling gives a face full weight, whereas a scan gives it its measured quality."""
+    return face.quality == 1

@@ -10,7 +10,7 @@ from sideface.core.listed import Mark
 from sideface.core.media import Appearance, MediaKind, pair_places
 from sideface.library.ingest import places
 from sideface.library.ingest.matching import Match, find_match
-from sideface.library.ingest.seen import SeenFace, SeenPicture
+from sideface.library.ingest.seen import SeenFace, SeenPicture, has_enrolled_crop
 from sideface.storage import faces, photos, statements
 from sideface.storage.faces import Description
 from sideface.storage.photos import Version
@@ -33,21 +33,29 @@ class Stored:
     is_new_photo: bool = False
 
 
-def store_picture(
-    tx: WriteTransaction, picture: SeenPicture, index: KeypointIndex | None
+def store_scanned_picture(
+    tx: WriteTransaction, picture: SeenPicture, index: KeypointIndex
 ) -> Stored:
-    """Store a picture and its faces, as far as they are new.
+    """Store a picture and the faces that a scan found in it. Copies are looked for in `index`."""
+    return _store_picture(tx, picture, index, is_scan=True)
 
-    A scan gives the `index` of keypoints, in which copies are looked for. Without one, the faces
-    count as pointed out by the user, and not as found.
-    """
-    is_scan = index is not None
+
+def store_enrolled_picture(tx: WriteTransaction, picture: SeenPicture) -> Stored:
+    """Store a picture and the faces that the user pointed out. The next scan looks for copies."""
+    return _store_picture(tx, picture, None, is_scan=False)
+
+
+def _store_picture(
+    tx: WriteTransaction, picture: SeenPicture, index: KeypointIndex | None, *, is_scan: bool
+) -> Stored:
     version = photos.find_version(tx, picture.media)
     if version is not None:
         version = _update_version(tx, version, picture, index)
         return _store_faces(tx, version, picture.faces, is_scan)
     match = find_match(tx, picture, index)
-    version = _add_version(tx, picture, match, index)
+    version = _add_version(tx, picture, match, is_scan)
+    if picture.signature and index is not None:
+        index.add(version.id, picture.signature.keypoints)
     if match is None:
         ids = _add_faces(tx, version, picture.faces, is_scan)
         return Stored(version, ids, ids, is_new_photo=True)
@@ -57,24 +65,23 @@ def store_picture(
 
 
 def _add_version(
-    tx: WriteTransaction, picture: SeenPicture, match: Match | None, index: KeypointIndex | None
+    tx: WriteTransaction, picture: SeenPicture, match: Match | None, is_scan: bool
 ) -> Version:
     if match is None:
-        photo = photos.add_photo(tx, was_scanned=index is not None)
+        photo = photos.add_photo(tx, was_scanned=is_scan)
         to_photo = None if picture.kind == MediaKind.CLIP else transforms.IDENTITY
     else:
         photo = match.version.photo_id
         to_photo = None
         if match.transform is not None and match.version.to_photo is not None:
             to_photo = match.version.to_photo @ match.transform
-    is_compared = index is not None
-    new = Version(0, photo, picture.kind, picture.media, to_photo, picture.is_searched, is_compared)
+    new = Version(
+        0, photo, picture.kind, picture.media, to_photo, picture.is_searched, is_compared=is_scan
+    )
     version = photos.add_version(tx, new)
     if picture.signature:
         signature = picture.signature if match is None else _allowed(tx, photo, picture.signature)
         photos.add_signature(tx, version.id, signature)
-        if index is not None:
-            index.add(version.id, signature.keypoints)
     return version
 
 
@@ -168,12 +175,8 @@ def _update_faces(tx: WriteTransaction, version: Version, seen: dict[int, SeenFa
     What the user placed, dismissed or erased stays as it is."""
     faces.set_found(tx, seen)
     said = statements.of_faces(tx, seen)
-    free = [
-        face
-        for face in seen
-        if not said[face].points and said[face].mark not in (Mark.DISMISSED, Mark.ERASED)
-    ]
-    statements.set_dropped_as(tx, [face for face in free if said[face].dropped_as], None)
+    statements.set_dropped_as(tx, [face for face in seen if said[face].dropped_as], None)
+    free = [face for face in seen if not (said[face].points or said[face].is_ruled_out)]
     known = faces.appearances(tx, free)
     faces.set_appearances(tx, {f: {**known[f], version.id: seen[f].appearance} for f in free})
     stored = faces.descriptions(tx, free)
@@ -188,7 +191,6 @@ def _update_faces(tx: WriteTransaction, version: Version, seen: dict[int, SeenFa
 def _is_much_better(new: SeenFace, stored: DescribedFace) -> bool:
     """A track's crop is of one frame, so it replaces no still's. Nor is an enrolled crop replaced,
     which is larger than a scan's."""
-    is_enrolled = stored.quality == 1
-    return (
-        not new.span and not is_enrolled and new.described.quality > _MUCH_BETTER * stored.quality
-    )
+    if new.span or has_enrolled_crop(stored):
+        return False
+    return new.described.quality > _MUCH_BETTER * stored.quality

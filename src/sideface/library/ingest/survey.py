@@ -56,9 +56,7 @@ class Survey:
         # A broken link or a folder that cannot be listed stands in the listing for all below it.
         closed = tuple(path + os.sep for path in self.changed if not Path(path).is_file())
         mounts = {file.mount for file in unlisted if file.mount}
-        unplugged = {
-            m for m in mounts if not os.path.ismount(m) and not Path(root).is_relative_to(m)
-        }
+        unplugged = {m for m in mounts if is_unplugged(m) and not Path(root).is_relative_to(m)}
         self.away += sorted(unplugged)
         filled = set(map(os.path.dirname, listing.paths[root]))
         for file in unlisted:
@@ -89,6 +87,11 @@ def roots_of(folders: Sequence[PathLike], scanned: Sequence[str]) -> list[str]:
             raise DataError(f"{root} does not exist; check the path")
     paths = set(map(Path, roots))
     return [root for root in dict.fromkeys(roots) if paths.isdisjoint(Path(root).parents)]
+
+
+def is_unplugged(mount: str) -> bool:
+    """Tell whether a drive that was mounted at this folder no longer is."""
+    return bool(mount) and not os.path.ismount(mount)
 
 
 def mount_of(folder: Path) -> str:

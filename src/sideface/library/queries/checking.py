@@ -17,6 +17,7 @@ from sideface.core.progress import Progress
 from sideface.core.values import Value
 from sideface.library.context import Context
 from sideface.library.derived.pooling import pooled_face
+from sideface.library.ingest.seen import has_enrolled_crop
 from sideface.library.queries import whereabouts
 from sideface.library.rosters import current_roster
 from sideface.recognition.engine import Engine
@@ -72,7 +73,7 @@ def _problems(context: Context, tx: ReadTransaction) -> list[str]:
             tx.rows(table, page)
     if problems := context.database.problems():
         return problems
-    counts = {state.read(tx).people, len(listing.confirmed_people(tx)), vectors.count_after(tx, 0)}
+    counts = {state.read(tx).people, len(listing.listed_people(tx)), vectors.count_after(tx, 0)}
     return ["the counts of people and of their vectors differ"] if len(counts) > 1 else []
 
 
@@ -105,13 +106,12 @@ def _confirmed_faces(tx: ReadTransaction, person: int) -> list[_Face]:
     ids = statements.confirmed_as(tx, person)
     located = whereabouts.of_faces(tx, ids)
     grouped = groups.of_faces(tx, ids)
-    # A scanned face's template is from its photo or its whole track.
-    return [
-        _Face(
-            face, located[face].path, d.described, face not in grouped and d.described.quality == 1
-        )
-        for face, d in faces.descriptions(tx, ids).items()
-    ]
+    found = []
+    for face, stored in faces.descriptions(tx, ids).items():
+        # A scanned face's template is from its photo or its whole track.
+        is_from_crop = face not in grouped and has_enrolled_crop(stored.described)
+        found.append(_Face(face, located[face].path, stored.described, is_from_crop))
+    return found
 
 
 def _damage(
@@ -149,7 +149,7 @@ def _confusions(
             if engine.scorer.margins([face.described], [rest], _FITS).item() < 0:
                 message = (
                     f"{face.path or 'a photo'} does not look like {name}'s other photos; "
-                    f"if it is somebody else, `sideface forget` {name} --photo {face.id}"
+                    f"if it is somebody else, `sideface reject` --face {face.id}"
                 )
                 yield Finding(MISFIT, (name,), message)
 

@@ -90,7 +90,13 @@ class _Page:
         to_photo = None if version.to_photo is None else version.to_photo.tolist()
         held = tuple(file._replace(version_id=None) for file in self._files[version.id])
         return VersionRecord(
-            version.media, version.kind, to_photo, version.is_searched, held, signature
+            version.media,
+            version.kind,
+            to_photo,
+            version.is_searched,
+            held,
+            signature,
+            version.outdated_tags,
         )
 
     def _face(self, face: int, versions: list[Version]) -> FaceRecord:
@@ -118,7 +124,7 @@ class _Page:
             places=places,
             is_found=self._faces[face].is_found,
             is_added=said.is_added,
-            is_group_fixed=group is not None and self._groups[group].is_fixed,
+            is_group_pinned=group is not None and self._groups[group].is_pinned,
             must_link=said.must_link,
             sides=said.sides,
             dropped_as=self._names.get(said.dropped_as or 0),

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import collections
+import dataclasses
 import functools
 from collections.abc import Mapping, Sequence
 
-from sideface.core.listed import Mark
+from sideface.core.listed import Mark, Source
 from sideface.library import persons
 from sideface.library.context import Context
 from sideface.library.derived import pooling, refreshing, summaries
@@ -39,7 +40,7 @@ class FaceImporter:
         face = self._tx.next_id(Counter.FACES)
         self._new_faces.append(face)
         rows = self._rows
-        rows.add(schema.faces, faces.FaceRecord(face, photo, record.is_found, record.tag)._asdict())
+        rows.add(schema.faces, faces.StoredFace(face, photo, record.is_found, record.tag)._asdict())
         for position, where in record.places.items():
             rows.add(schema.places, faces.place_row(face, versions[position], where))
         if described := record.described:
@@ -64,7 +65,12 @@ class FaceImporter:
         ours = statements.of_faces(tx, [face])[face]
         if ours.mark == Mark.ERASED:
             return False
-        merged = _merged(ours, self._said(record))
+        theirs = self._said(record)
+        is_same_tag = faces.records(tx, [face])[face].tag == record.tag
+        if ours.source == Source.TAG and (is_same_tag or _overrules(theirs, ours.person)):
+            merged = _merged(dataclasses.replace(ours, person=None, source=None), theirs)
+        else:
+            merged = _merged(ours, theirs)
         described = record.described
         needs_crop = merged.points != ours.points or not faces.with_crops(tx, [face])
         if described and needs_crop and merged.mark != Mark.DISMISSED:
@@ -79,7 +85,7 @@ class FaceImporter:
         if merged.mark == Mark.ERASED:
             history.erase_faces(tx, [face])
             state.count_change(tx, erases=True)
-        return merged.person != ours.person
+        return merged.person not in (None, ours.person)
 
     def finish(self, context: Context, former_names: Mapping[str, Sequence[str]]) -> None:
         """Derive what follows from the new faces, once all their rows are inserted."""
@@ -89,7 +95,7 @@ class FaceImporter:
         engine = context.engines.stored()
         pooling.pool_people(tx, engine, self._confirmed_people)
         groups.put_records(tx, list(self._groups.values()))
-        refreshing.update_library(tx, self._new_faces)
+        refreshing.update_grouping_queue(tx, self._new_faces)
         summaries.gather_faces(tx, self._new_faces)
 
     def _said(self, record: FaceRecord) -> Said:
@@ -112,9 +118,14 @@ class FaceImporter:
         if record.group not in self._groups:
             group = self._tx.next_id(Counter.GROUPS)
             self._groups[record.group] = GroupRecord(
-                group, 1, face, False, record.is_group_fixed, None
+                group, 1, face, False, record.is_group_pinned, None
             )
         return self._groups[record.group].id
+
+
+def _overrules(said: Said, tagged_as: int | None) -> bool:
+    """Tell whether the user has decided something that goes before a tag with this name."""
+    return said.source == Source.USER or said.mark is not None or tagged_as in said.rejected
 
 
 def _merged(ours: Said, theirs: Said) -> Said:

@@ -1,12 +1,13 @@
 """Add the photos and faces of an export or of another gallery, all or none.
 
-What the user has said of a face in this gallery stands.
+What the user has said of a face in this gallery stands. A name that only a tag gave it does not.
 """
 
 from __future__ import annotations
 
 import dataclasses
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 
 import numpy as np
 
@@ -90,8 +91,10 @@ class _Importer:
 
     def finish(self, context: Context, about: records.About) -> None:
         self._rows.flush()
+        # A folder that is not on this machine is left out if all its photos are here already.
         for folder in about.folders:
-            files.add_folder(self._tx, folder)
+            if Path(folder).is_dir() or files.is_any_under(self._tx, folder):
+                files.add_folder(self._tx, folder)
         self._faces.finish(context, about.former_names)
 
     def _add(self, exported: ExportedPhoto) -> list[bool]:
@@ -126,7 +129,7 @@ class _Importer:
             photos.set_scanned(tx, anchor.photo_id)
         places.complete(tx, anchor.photo_id)
         retention.hide_erased_faces(tx, anchor.photo_id)
-        refreshing.update_library(tx, faces.of_photos(tx, [anchor.photo_id]))
+        refreshing.update_grouping_queue(tx, faces.of_photos(tx, [anchor.photo_id]))
         return gains
 
     def _known_versions(self, exported: Iterable[VersionRecord]) -> dict[int, Version]:
@@ -174,7 +177,13 @@ class _Importer:
             to_photo = to_ours @ np.array(record.to_photo)
         version_id = self._tx.next_id(Counter.VERSIONS)
         version = Version(
-            version_id, photo, record.kind, record.media, to_photo, record.is_searched
+            version_id,
+            photo,
+            record.kind,
+            record.media,
+            to_photo,
+            record.is_searched,
+            outdated_tags=record.outdated_tags,
         )
         self._rows.add(schema.versions, photos.version_row(version))
         if record.signature:

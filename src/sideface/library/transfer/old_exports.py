@@ -73,7 +73,7 @@ def _face(face: FaceRecord, old: _OldFields) -> FaceRecord:
         places={0: Appearance(place, old.span, face.face)},
         is_found=face.group is not None or face.state is not None,
         group=face.group or None,  # 0 stood for "not grouped yet".
-        is_group_fixed=True,
+        is_group_pinned=True,
     )
 
 

@@ -54,6 +54,7 @@ class VersionRecord:
     is_searched: bool
     files: tuple[File, ...]
     signature: SignatureRecord | None = None
+    outdated_tags: str = ""
 
 
 @dataclass(frozen=True)
@@ -96,7 +97,7 @@ class FaceRecord:
     places: dict[int, Appearance] = field(default_factory=dict)
     is_found: bool = False
     is_added: bool = False
-    is_group_fixed: bool = False
+    is_group_pinned: bool = False
     must_link: int | None = None
     sides: dict[int, int] = field(default_factory=dict)
     dropped_as: str | None = None

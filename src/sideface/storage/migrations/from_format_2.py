@@ -115,7 +115,7 @@ class _Copier:
     def copy_groups(self) -> None:
         for page in old.pages(self._tx, old.groups):
             for row in page:
-                flags = {"is_fixed": row.fixed, "is_aside": row.aside}
+                flags = {"is_pinned": row.fixed, "is_aside": row.aside}
                 self.rows.add(schema.groups, {**row._asdict(), **flags})
                 if row.is_open:
                     self.rows.add(schema.open_groups, {"group_id": row.id})
@@ -178,6 +178,7 @@ def _version_row(media: Row, is_clip: bool) -> dict[str, object]:
         "to_photo": None if is_clip else IDENTITY.astype("<f8").tobytes(),
         "is_searched": media.scanned,
         "is_compared": False,
+        "outdated_tags": "",
     }
 
 

@@ -195,7 +195,14 @@ def _version(row: Row) -> Version:
     media = Media(row.path, row.sha256, row.content, row.orientation, row.width, row.height)
     to_photo = None if row.to_photo is None else np.frombuffer(row.to_photo, "<f8").reshape(3, 3)
     return Version(
-        row.id, row.photo_id, row.kind, media, to_photo, row.is_searched, row.is_compared
+        row.id,
+        row.photo_id,
+        row.kind,
+        media,
+        to_photo,
+        row.is_searched,
+        row.is_compared,
+        row.outdated_tags,
     )
 
 

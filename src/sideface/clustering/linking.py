@@ -167,10 +167,13 @@ class Linker:
         return [pairs[i] for i in np.argsort(-margins, kind="stable").tolist() if margins[i] > 0]
 
     def _levels(self, vectors: ClusterVectors) -> Matrix:
-        """Return how much each resembles this library at large, as one family's or studio's do."""
+        """Return how much each resembles this library at large, as one family's or studio's do.
+
+        Its own person's photos say nothing of that, so they count as a typical stranger's.
+        """
         sample, turns = self._index.sample(POLICY.cohort_size)
         scores = self._scorer.calibration.standardise(vectors.enrolled @ sample.T, turns)
-        return cohort_level(scores)
+        return cohort_level(np.where(scores < POLICY.same_person_score, scores, 0))
 
     def _merge_best_first(self, pairs: Sequence[_Pair]) -> list[Cluster]:
         """Merge pairs as long as their scores still hold, and return the clusters to ask again.

@@ -60,6 +60,9 @@ class ClusteringPolicy:
     cohort_size: int = 256
     """How many groups stand for the whole library."""
 
+    same_person_score: float = 6.0
+    """A score that no stranger reaches, not even one from the same studio."""
+
     single_guess_rate: float = 0.005
     """Strangers seen once who may be guessed as somebody. Measured."""
 

@@ -58,7 +58,8 @@ class Linker:
         self._clusters: dict[int, Cluster] = {}
         self._new_keys: set[int] = set()
         faces = max(library_size, POLICY.min_library_faces)
-        core_groups = max(index.count(ANY[_CORE:]), POLICY.min_library_groups)
+        least_groups = max(POLICY.min_library_groups, library_size // POLICY.max_size_per_core)
+        core_groups = max(index.count(ANY[_CORE:]), least_groups)
         self._link_threshold = self._threshold(POLICY.link_rates, faces)
         self._join_threshold = self._threshold(POLICY.join_rates, core_groups)
 

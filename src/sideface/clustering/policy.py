@@ -33,6 +33,10 @@ class ClusteringPolicy:
     min_library_groups: int = 100
     """A library with fewer core groups gets the join threshold of one with so many."""
 
+    max_size_per_core: int = 62
+    """Groups and single faces for each core group. A library with more is mostly strangers, each of
+    whom might join by chance, so it gets the join threshold of one with more cores. Measured."""
+
     min_core_faces: int = 3
     """Good faces that make a group a core, which others may join. DBSCAN's usual number."""
 

@@ -36,7 +36,7 @@ _ADVICE = {
 # With smaller pages, rows of a vector's size would waste a third of the file.
 _PAGE_BYTES = 16384
 # VACUUM tells nothing of its progress, so the bar follows the time that it is expected to take.
-_VACUUM_BYTES_A_SECOND = 100e6  # about what `benchmarks.library` measures
+_VACUUM_BYTES_A_SECOND = 150e6  # about what `benchmarks.library` measures
 _TICK_SECONDS = 0.1
 
 

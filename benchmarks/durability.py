@@ -92,6 +92,8 @@ def kill_scan_until_done(location: str, folder: Path, rng: random.Random) -> int
                 process.kill()
                 is_done = False
         with Gallery(location) as gallery:
+            # An empty gallery stands in for one that the scan was killed too early to make.
+            gallery.create()
             faces = gallery.faces()
             now = {(face.id, face.path, face.box) for face in faces}
             assert before <= now, "work that was done is lost or redone"

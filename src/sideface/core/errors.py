@@ -52,3 +52,11 @@ class OutOfMemoryError(PhotoError):
 
 class NotEnrolledError(GalleryError):
     """The gallery holds no such person or photo."""
+
+
+def no_such_face(face: int) -> NotEnrolledError:
+    return NotEnrolledError(f"there is no face {face}; see `sideface faces`")
+
+
+def no_such_group(group: int) -> NotEnrolledError:
+    return NotEnrolledError(f"there is no group {group}; see `sideface groups`")

@@ -35,7 +35,8 @@ def sealed(table: sa.Table, row: Mapping[str, Any]) -> dict[str, Any]:
 
 def is_intact(row: Sequence[Any]) -> bool:
     """Tell whether a whole row of a table with checksums is as it was written."""
-    return checksum_of(row[:-1]) == row[-1]
+    *values, stored_checksum = row
+    return checksum_of(values) == stored_checksum
 
 
 @functools.cache

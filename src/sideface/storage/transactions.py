@@ -10,6 +10,7 @@ from typing import Any, Protocol
 
 import sqlalchemy as sa
 
+from sideface.core.batches import in_batches
 from sideface.core.errors import DamageError, TemplateDamageError
 from sideface.storage import checksums, schema
 
@@ -65,7 +66,11 @@ class ReadTransaction:
 
     def query_in(self, statement: sa.Executable, keys: Iterable[Any]) -> list[Row]:
         """Run a statement that holds `KEYS`, for any number of keys."""
-        return [row for chunk in _chunks(keys) for row in self.query(statement, keys=chunk)]
+        return [
+            row
+            for chunk in in_batches(keys, _MAX_KEYS)
+            for row in self.query(statement, keys=chunk)
+        ]
 
     def column(self, statement: sa.Executable) -> list[Any]:
         """Return the values of a statement that selects one column."""
@@ -164,7 +169,7 @@ class WriteTransaction(ReadTransaction):
 
     def execute_in(self, statement: sa.Executable, keys: Iterable[Any]) -> None:
         """Run a statement that holds `KEYS`, for any number of keys."""
-        for chunk in _chunks(keys):
+        for chunk in in_batches(keys, _MAX_KEYS):
             self.execute(statement, keys=chunk)
 
     def create_tables(self, metadata: sa.MetaData, tables: Sequence[sa.Table]) -> None:
@@ -218,12 +223,6 @@ class WriteTransaction(ReadTransaction):
         names = sorted(map(str, self._changed_counters))
         rows = [{"name": name, "value": self._all_counters()[name]} for name in names]
         self.replace_untracked(schema.counters, names, rows)
-
-
-def _chunks(keys: Iterable[Any]) -> Iterator[list[Any]]:
-    keys = list(keys)
-    for start in range(0, len(keys), _MAX_KEYS):
-        yield keys[start : start + _MAX_KEYS]
 
 
 # Building a statement takes several times as long as running it, so the common ones are kept.

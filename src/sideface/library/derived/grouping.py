@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from sideface.clustering.clusters import Cluster
 from sideface.clustering.linking import Linker
+from sideface.core.batches import in_batches
 from sideface.core.progress import Progress, silent
 from sideface.library.context import Context
 from sideface.library.derived import refreshing, summaries
@@ -57,7 +58,7 @@ def finish(context: Context, progress: Progress = silent) -> None:
     with context.read() as tx:
         open_groups = OPEN_GROUPS.first(tx)
         library_size = groups.count(tx)
-    batches = [open_groups[at : at + _BATCH] for at in range(0, len(open_groups), _BATCH)]
+    batches = in_batches(open_groups, _BATCH)
     for batch in progress(batches, len(batches), "Joining"):
         with context.write(ready_engine(context)) as writing:
             linker = _linker(context, writing, library_size)

@@ -6,6 +6,7 @@ import collections
 from collections.abc import Collection, Iterable, Sequence
 
 from sideface.clustering.clusters import Cluster, intruders
+from sideface.core.batches import in_batches
 from sideface.recognition.scorer import Scorer
 from sideface.storage import groups, statements
 from sideface.storage.groups import GroupRecord
@@ -39,9 +40,7 @@ def gather_faces(tx: WriteTransaction, face_ids: Collection[int]) -> set[int]:
 
 def summarise(tx: WriteTransaction, scorer: Scorer, group_ids: Iterable[int]) -> None:
     """Make anew what follows from these groups' faces. None is left with two people, or empty."""
-    group_ids = sorted(group_ids)
-    for start in range(0, len(group_ids), _GROUPS_AT_ONCE):
-        batch = group_ids[start : start + _GROUPS_AT_ONCE]
+    for batch in in_batches(sorted(group_ids), _GROUPS_AT_ONCE):
         clusters = groups.clusters(tx, batch)
         groups.remove(tx, [group for group in batch if group not in clusters])
         save(tx, scorer, [part for whole in clusters.values() for part in _separated(tx, whole)])

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from sideface.clustering.clusters import Member
-from sideface.core.errors import NotEnrolledError, UsageError
+from sideface.core.errors import NotEnrolledError, UsageError, no_such_face, no_such_group
 from sideface.library.persons import MAX_ID
 from sideface.storage import groups
 from sideface.storage.transactions import ReadTransaction
@@ -35,12 +35,12 @@ def chosen_faces(tx: ReadTransaction, choice: Choice) -> list[Member]:
     faces_of = groups.face_ids(tx, choice.groups)
     for group in choice.groups:
         if not faces_of[group]:
-            raise NotEnrolledError(f"there is no group {group}; see `sideface groups`")
+            raise no_such_group(group)
     in_groups = [face for group in choice.groups for face in faces_of[group]]
     members = groups.members(tx, list(dict.fromkeys([*choice.faces, *in_groups])))
     for face in choice.faces:
         if face not in members:
-            raise NotEnrolledError(f"there is no face {face}; see `sideface faces`")
+            raise no_such_face(face)
     return list(members.values())
 
 

@@ -10,6 +10,7 @@ import dataclasses
 
 import numpy as np
 
+from sideface.core.batches import in_batches
 from sideface.core.media import MediaKind, pair_places
 from sideface.core.progress import Progress
 from sideface.library.changes import changing
@@ -29,7 +30,7 @@ def fold_copies(context: Context, progress: Progress) -> None:
     with context.read() as tx:
         # The newer of two photos is the one to go, so that the older ids stay.
         due = photos.not_compared(tx)[::-1]
-    batches = [due[at : at + _VERSIONS_AT_ONCE] for at in range(0, len(due), _VERSIONS_AT_ONCE)]
+    batches = in_batches(due, _VERSIONS_AT_ONCE)
     for batch in progress(batches, len(batches), "Looking for copies"):
         with changing(context) as writing:
             for version_id in batch:

@@ -7,7 +7,8 @@ import enum
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sideface.core.errors import NotEnrolledError, UsageError
+from sideface.core.batches import in_batches
+from sideface.core.errors import UsageError, no_such_face
 from sideface.core.faces import Face
 from sideface.core.listed import EnrolledPhoto, ListedFace, Mark, Source
 from sideface.core.media import Media
@@ -76,7 +77,7 @@ def find_faces(context: Context, query: FaceQuery, part: slice) -> tuple[int, li
 def one_face(tx: ReadTransaction, face: int) -> ListedFace:
     found = listed_faces(tx, [face]) if 0 < face <= MAX_ID else []
     if not found:
-        raise NotEnrolledError(f"there is no face {face}; see `sideface faces`")
+        raise no_such_face(face)
     return found[0]
 
 
@@ -106,8 +107,7 @@ def confirmed_photos(tx: ReadTransaction, who: Who) -> list[EnrolledPhoto]:
 
 def listed_faces(tx: ReadTransaction, ids: Sequence[int]) -> list[ListedFace]:
     """Return these faces in this order, without those that are no longer there."""
-    starts = range(0, len(ids), _FACES_AT_ONCE)
-    return [face for at in starts for face in _listed(tx, ids[at : at + _FACES_AT_ONCE])]
+    return [face for batch in in_batches(ids, _FACES_AT_ONCE) for face in _listed(tx, batch)]
 
 
 def _listed(tx: ReadTransaction, ids: Sequence[int]) -> list[ListedFace]:

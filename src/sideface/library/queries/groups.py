@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from sideface.core.errors import NotEnrolledError
+from sideface.core.errors import no_such_group
 from sideface.core.listed import Group
 from sideface.library.persons import MAX_ID
 from sideface.storage import groups, people
@@ -39,4 +39,4 @@ def listed_groups(tx: ReadTransaction, ids: Sequence[int]) -> list[Group]:
 
 def require_group(tx: ReadTransaction, group: int) -> None:
     if not (0 < group <= MAX_ID and groups.records(tx, [group])):
-        raise NotEnrolledError(f"there is no group {group}; see `sideface groups`")
+        raise no_such_group(group)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from sideface.core.errors import NotEnrolledError, PhotoError
+from sideface.core.errors import PhotoError, no_such_face
 from sideface.core.media import MediaKind
 from sideface.core.pictures import Picture, Pixels
 from sideface.library.context import Context
@@ -21,7 +21,7 @@ def portrait(context: Context, face: int) -> Pixels:
     with context.read() as tx:
         found = faces.descriptions(tx, [face], templates=False) if 0 < face <= MAX_ID else {}
     if not found:
-        raise NotEnrolledError(f"there is no face {face}; see `sideface faces`")
+        raise no_such_face(face)
     described = found[face].described
     assert described.crop is not None
     return drawing.portrait(*described.crop.showing(described.face))

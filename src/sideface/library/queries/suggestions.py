@@ -10,6 +10,7 @@ import numpy as np
 from sideface.clustering.index import ANY
 from sideface.clustering.policy import POLICY
 from sideface.clustering.scores import Threshold, least_product, mutual_scores
+from sideface.core.batches import in_batches
 from sideface.core.listed import AlikeGroups
 from sideface.library.context import Context
 from sideface.library.derived.guessing import guesser_of, rejected_names
@@ -72,8 +73,7 @@ def alike_groups(context: Context, group: int | None, most: int) -> list[AlikeGr
         shortlist = _shortlist(context, tx, asked, sizes, calibration, threshold, most)
         offered = []
         # Many of the likeliest pairs may be ruled out by what the user has said.
-        for start in range(0, len(shortlist), 2 * most):
-            keys = shortlist[start : start + 2 * most]
+        for keys in in_batches(shortlist, 2 * most):
             clusters = groups.clusters(tx, sorted({key for pair in keys for key in pair}))
             pairs = [(clusters[first], clusters[second]) for first, second in keys]
             offered += [(a, b) for a, b in pairs if not (a.cannot_link(b) or a.times_seen_with(b))]

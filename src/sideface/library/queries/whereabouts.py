@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from sideface.core.errors import NotEnrolledError
+from sideface.core.errors import NotEnrolledError, no_such_face
 from sideface.core.faces import Face
 from sideface.core.media import Appearance, MediaKind
 from sideface.library.persons import MAX_ID
@@ -56,7 +56,7 @@ def of_faces(tx: ReadTransaction, face_ids: Iterable[int]) -> dict[int, Whereabo
 def of_face(tx: ReadTransaction, face: int) -> Whereabouts:
     found = of_faces(tx, [face]) if 0 < face <= MAX_ID else {}
     if not found:
-        raise NotEnrolledError(f"there is no face {face}; see `sideface faces`")
+        raise no_such_face(face)
     return found[face]
 
 
